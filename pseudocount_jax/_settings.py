@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
@@ -74,7 +75,7 @@ def number(low: float = 0, high: float = math.inf, *, above: bool = False) -> Re
 
     def read(name: str, value: Any) -> float:
         try:
-            amount = float(value)
+            amount = float(str(value) if isinstance(value, bool) else value)
         except (TypeError, ValueError):
             raise _refusal(name, wanted, value) from None
         if not (math.isfinite(amount) and low <= amount <= high) or (above and amount == low):
@@ -92,6 +93,17 @@ def choice(options: Iterable[str]) -> Reader:
         return text
 
     return read
+
+
+def optional(read: Reader) -> Reader:
+    return lambda name, value: None if value is None else read(name, value)
+
+
+def line_of_text(name: str, value: Any) -> str:
+    text = unicodedata.normalize("NFC", " ".join(str(value).split()))
+    if not text or not text.isprintable():
+        raise _refusal(name, "some printable text", value)
+    return text
 
 
 def switch(name: str, value: Any) -> bool:

@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import jax
 import pytest
 
@@ -5,6 +8,16 @@ import pytest
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # Most tests spend their time compiling, and this halves it.
 jax.config.update("jax_disable_most_optimizations", True)
+
+
+def pytest_configure(config):
+    """Processes that tests start compile as tests do, and nothing is compiled twice."""
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        cache = tempfile.TemporaryDirectory()
+        config.add_cleanup(cache.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
 @pytest.fixture

@@ -11,8 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 import pseudocount_jax as pc
-from experiments.benchmarks.timing import Workload, carried, save_rates, seconds_per_item
-from pseudocount_jax.runs.compiled import compile_steps, start_seeds
+from experiments.benchmarks.timing import (
+    Workload,
+    agent_steps,
+    carried,
+    save_rates,
+    seconds_per_item,
+)
 
 ENVS, STEPS = 16, 128
 FRAMES = ENVS * STEPS
@@ -78,8 +83,7 @@ def training_on_a_film(frames: np.ndarray, bonus: pc.bonus.Bonus, seeds: int) ->
         max_episode_steps=2**31 - 1,
     )
     agent = pc.agents.ppo(pc.agents.PPOConfig(network="mlp", epochs=1), env, bonus)
-    states = start_seeds(agent, range(seeds))
-    return carried(compile_steps(agent, states, 4 // seeds), states, FRAMES)
+    return agent_steps(agent, seeds, 4 // seeds, FRAMES)
 
 
 def main() -> None:

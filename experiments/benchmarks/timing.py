@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import pandas as pd
 from tqdm import trange
+
+from pseudocount_jax.agents import Agent
+from pseudocount_jax.runs.compiled import starter, stepper
 
 # Does some work, waits for it, and returns how many items that was.
 Workload = Callable[[], int]
@@ -25,6 +29,12 @@ def carried(step: Callable[..., tuple[Any, Any]], state: Any, items: int, *args:
         return items
 
     return run
+
+
+def agent_steps(agent: Agent, seeds: int, steps: int, items: int) -> Workload:
+    """The compiled call that `train` makes."""
+    states = starter(agent)(np.arange(seeds, dtype=np.uint32))
+    return carried(stepper(agent, steps), states, items, steps)
 
 
 def seconds_per_item(workloads: Mapping[str, Workload], rounds: int) -> pd.DataFrame:

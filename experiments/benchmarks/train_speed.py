@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from experiments.benchmarks.timing import Workload, carried, save_rates, seconds_per_item
+from experiments.benchmarks.timing import Workload, agent_steps, save_rates, seconds_per_item
 from pseudocount_jax.runs.catalogue import AGENTS
-from pseudocount_jax.runs.compiled import compile_steps, start_seeds
 from pseudocount_jax.runs.config import configure
 
 FRAMES = 8192
@@ -14,10 +13,8 @@ FRAMES = 8192
 def training(agent_name: str, bonus: str, seeds: int) -> Workload:
     config = configure(env="MontezumaRevenge", agent=agent_name, bonus=bonus, seeds=seeds)
     _, agent = config.build(config.seeds)
-    states = start_seeds(agent, config.seeds)
     steps = max(1, FRAMES // (seeds * agent.frames_per_step))
-    advance = compile_steps(agent, states, steps)
-    return carried(advance, states, steps * seeds * agent.frames_per_step)
+    return agent_steps(agent, seeds, steps, steps * seeds * agent.frames_per_step)
 
 
 def main() -> None:

@@ -93,10 +93,10 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
         decay = jnp.minimum(state.num_steps * (rollout_size / config.epsilon_steps), 1)
         epsilon = 1 + decay * (config.final_epsilon - 1)
         values = q_values(state.params, observations)
-        coin_key, action_key = jax.random.split(key)
-        explore = jax.random.uniform(coin_key, (env.num_envs,)) < epsilon
-        random = jax.random.randint(action_key, (env.num_envs,), 0, env.num_actions)
-        return jnp.where(explore, random, values.argmax(axis=1)), values.max(axis=1)
+        return _epsilon_greedy(key, values, epsilon), values.max(axis=1)
+
+    def trained_policy(params: PyTree, key: jax.Array, observations: jax.Array) -> jax.Array:
+        return _epsilon_greedy(key, q_values(params, observations), config.final_epsilon)
 
     def remember(state: DQNState, rollout: Rollout) -> DQNState:
         reward, scale, terminated = rollout.reward, state.reward_scale, rollout.outcome.terminated
@@ -170,11 +170,20 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
     return Agent(
         init=init,
         step=step,
+        policy=trained_policy,
         loss_names=("loss", "q_value"),
         frames_per_step=rollout_size * env.frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps)
         + gradient_bytes(network, env.observation_shape, 2 * config.batch_size + env.num_envs),
     )
+
+
+def _epsilon_greedy(key: jax.Array, values: jax.Array, epsilon: float | jax.Array) -> jax.Array:
+    num_envs, num_actions = values.shape
+    coin_key, action_key = jax.random.split(key)
+    explore = jax.random.uniform(coin_key, (num_envs,)) < epsilon
+    random = jax.random.randint(action_key, (num_envs,), 0, num_actions)
+    return jnp.where(explore, random, values.argmax(axis=1))
 
 
 def _check_sizes(config: DQNConfig, num_envs: int, stack: int) -> None:

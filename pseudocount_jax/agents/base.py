@@ -37,6 +37,7 @@ class Agent:
     Attributes:
         init: `key -> state`.
         step: `state -> (state, metrics)`. Acts for a while, then learns. Donate the state.
+        policy: `(state.params, key, observations) -> actions`, as it acts once trained.
         loss_names: the keys of `Metrics.losses`, with "loss" first.
         frames_per_step: the emulator frames in one `step`, if none of them is a reset step.
         workspace_bytes: an estimate of the memory that `step` needs beyond the state.
@@ -44,6 +45,7 @@ class Agent:
 
     init: Callable[[jax.Array], PyTree]
     step: Callable[[PyTree], tuple[PyTree, Metrics]]
+    policy: Callable[[PyTree, jax.Array, jax.Array], jax.Array]
     loss_names: tuple[str, ...]
     frames_per_step: int
     workspace_bytes: int

@@ -118,10 +118,14 @@ def on_policy_agent(
         )
         return dataclasses.replace(state, num_steps=state.num_steps + 1), metrics
 
+    def trained_policy(params: PyTree, key: jax.Array, observations: jax.Array) -> jax.Array:
+        return jax.random.categorical(key, predict(params, observations)[0])
+
     learning_bytes = gradient_bytes(network, env.observation_shape, batch_size // minibatches)
     return Agent(
         init=init,
         step=step,
+        policy=trained_policy,
         loss_names=("loss", "policy_loss", "value_loss", "entropy"),
         frames_per_step=frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps) + learning_bytes,

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from pseudocount_jax._version import __version__
-from pseudocount_jax.cli import bandits, train
+from pseudocount_jax.cli import bandits, evaluate, train
 from pseudocount_jax.errors import DivergedError, InputError
 
 
@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     train.add_to(commands)
+    evaluate.add_to(commands)
     bandits.add_to(commands)
     options = vars(parser.parse_args(arguments))
     try:

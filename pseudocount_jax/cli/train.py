@@ -4,11 +4,15 @@ import argparse
 import json
 from typing import Any
 
+import jax
 import numpy as np
 
-from pseudocount_jax._settings import flag_of, setting_fields
+from pseudocount_jax.cli.flags import add_run_settings
+from pseudocount_jax.errors import InputError
 from pseudocount_jax.runs import train
-from pseudocount_jax.runs.config import SECTIONS, configure, sections_by_setting
+from pseudocount_jax.runs.config import configure
+
+_HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
 
 
 def add_to(commands: Any) -> None:
@@ -17,36 +21,57 @@ def add_to(commands: Any) -> None:
         help="train several seeds of an agent",
         description="Trains several seeds of an agent, with or without an exploration bonus."
         " With no flags, that is PPO with the CTS bonus on the maze. The preset fills in the"
-        " settings that you leave out. Sizes may be written 500k, 2M, 2e6 or 2_000_000.",
+        " settings that you leave out. Sizes may be written 500k, 2M, 2e6 or 2_000_000."
+        " The same command again resumes the run, and a larger --frames extends it.",
         usage="%(prog)s [--env ENV] [--agent AGENT] [--bonus BONUS] [--out FOLDER] [...]",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
     parser.set_defaults(run=_run)
-    parser.add_argument("--out", help="a new folder for the run (runs/<env>-<agent>-<bonus>)")
-    parser.add_argument(
-        "--memory-gb", help="seeds run in groups that fit this (most of what is free)"
-    )
+    parser.add_argument("--out", help="the run's folder (runs/<env>-<agent>-<bonus>)")
     parser.add_argument(
         "--show-settings", action="store_true", help="print every setting's value, and stop"
     )
-    groups: dict[str, Any] = {}
-    for name, sections in sections_by_setting().items():
-        title = f"settings of {' and '.join(sections)}"
-        if title not in groups:
-            groups[title] = parser.add_argument_group(title)
-        field = next(f for f in setting_fields(SECTIONS[sections[0]]) if f.name == name)
-        bare = {"nargs": "?", "const": "true"} if field.type is bool else {}
-        groups[title].add_argument(flag_of(name), help=field.metadata["help"], metavar="X", **bare)
+    add_run_settings(parser)
+    hosts = parser.add_argument_group("several hosts, which all run the same command")
+    hosts.add_argument(
+        "--distributed", action="store_true", help="let JAX find the hosts (SLURM, MPI, TPU pods)"
+    )
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or give process 0's address,")
+    hosts.add_argument("--num-processes", metavar="N", type=int, help="their number,")
+    hosts.add_argument("--process-id", metavar="I", type=int, help="and this one's, from 0")
 
 
-def _run(
-    out: str | None = None, memory_gb: Any = None, show_settings: bool = False, **settings: str
+def _join_hosts(
+    distributed: bool = False,
+    coordinator: str | None = None,
+    num_processes: int | None = None,
+    process_id: int | None = None,
 ) -> None:
+    given = (coordinator, num_processes, process_id)
+    if None in given and not distributed:
+        raise InputError("Give all of --coordinator, --num-processes and --process-id.")
+    try:
+        detection = None if distributed else "deactivate"
+        jax.distributed.initialize(*given, cluster_detection_method=detection)
+    except ValueError as error:
+        raise InputError(
+            f"Cannot join the hosts: {error} Give --coordinator HOST:PORT, --num-processes N and"
+            " a --process-id from 0 to N - 1."
+        ) from None
+
+
+def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -> None:
+    hosts = {name: settings.pop(name) for name in _HOST_FLAGS if name in settings}
+    config = configure(**settings)
     if show_settings:
-        print(json.dumps(configure(**settings).settings(), indent=2))
+        print(json.dumps(config.settings(), indent=2))
         return
-    results = train(out=out, memory_gb=memory_gb, progress=True, **settings)
+    if hosts:
+        _join_hosts(**hosts)
+    results = train(out=out, progress=True, **settings)
+    if jax.process_index():
+        return
     for seed, score in zip(results.seeds, results.final_scores(), strict=True):
         line = f"seed {seed}: " + ("no episode ended" if np.isnan(score) else f"score {score:.6g}")
         if "rooms" in results.metrics:

@@ -47,6 +47,7 @@ def atari(
     config: AtariConfig | None = None,
     *,
     seeds: Sequence[int] = (0,),
+    streams: Sequence[int] | None = None,
     use_callback: bool = not XLA_CALLS_OFFERED,
 ) -> Environment:
     """An Atari game through EnvPool: frame skip 4, four stacked grey frames, and the raw score.
@@ -60,6 +61,7 @@ def atari(
         num_envs: the environments of each seed.
         config: the frame size, stickiness and episode limit.
         seeds: with more than one, call `reset` and `step` under a `jax.vmap` of that size.
+        streams: for each seed, which of its independent random streams to play; 0 by default.
         use_callback: step through an ordered host callback, not EnvPool's XLA calls. It is the
             default on macOS and Windows, and is needed on a TPU.
     """
@@ -69,6 +71,10 @@ def atari(
     if np.ndim(seeds) != 1 or not 0 < len(seeds) == len(set(np.asarray(seeds).tolist())):
         raise InputError(f"seeds must be a list of distinct numbers, such as [0, 1], not {seeds}.")
     seeds = [check_size("A seed", seed, minimum=0) for seed in np.asarray(seeds).tolist()]
+    streams = [0] * len(seeds) if streams is None else streams
+    if np.shape(streams) != (len(seeds),):
+        raise InputError(f"streams must have one number for each of the seeds, not {streams}.")
+    streams = [check_size("A stream", stream, minimum=0) for stream in np.asarray(streams).tolist()]
     envpool = import_envpool(game)
     num_actions = int(envpool.make_spec(f"{game}-v5").action_space.n)
     frames_shape = (_STACK, config.frame_size, config.frame_size)
@@ -78,7 +84,11 @@ def atari(
             f"{game}-v5",
             env_type="gymnasium",
             num_envs=len(seeds) * num_envs,
-            seed=[stream_seed(seed, index) for seed in seeds for index in range(num_envs)],
+            seed=[
+                stream_seed(seed, index, stream)
+                for seed, stream in zip(seeds, streams, strict=True)
+                for index in range(num_envs)
+            ],
             img_height=config.frame_size,
             img_width=config.frame_size,
             stack_num=_STACK,
@@ -89,6 +99,7 @@ def atari(
             use_fire_reset=False,
             episodic_life=False,
             reward_clip=False,
+            render_mode="rgb_array",
         )
 
     emulator = Emulator(
@@ -126,9 +137,15 @@ def atari(
     def step(state: AtariState, actions: ArrayLike) -> tuple[AtariState, TimeStep]:
         return play(state, *safe_actions(actions, num_envs, num_actions))
 
+    def resume(state: AtariState) -> AtariState:
+        # Emulators that have never been reset take their first step as a reset step.
+        return jax.tree.map(jnp.zeros_like, state)
+
     return Environment(
         reset=reset,
         step=step,
+        resume=resume,
+        render=emulator.render,
         num_envs=num_envs,
         num_actions=num_actions,
         observation_shape=(config.frame_size, config.frame_size, _STACK),
@@ -139,6 +156,7 @@ def atari(
     )
 
 
-def stream_seed(seed: int, index: int) -> int:
+def stream_seed(seed: int, index: int, stream: int = 0) -> int:
     """An emulator's own seed. EnvPool's `seed + index` would give neighbouring seeds one stream."""
-    return int(np.random.SeedSequence(seed, spawn_key=(index,)).generate_state(1)[0] >> 1)
+    spawn_key = (index, stream) if stream else (index,)
+    return int(np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(1)[0] >> 1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
@@ -41,6 +42,10 @@ class Environment:
     Attributes:
         reset: `key -> (state, timestep)`.
         step: `(state, actions) -> (state, timestep)`, for integer actions [N].
+        resume: `state -> state`, for a state that another process saved. Where the episodes
+            under way cannot be restored, the next step is a reset step.
+        render: `() -> [H, W, 3]`, the first environment's screen, where that is not its
+            observation. Call it outside `jit`.
         frames_per_step: the emulator frames in one step of one environment.
         num_rooms: a bound on `TimeStep.room`, or 0 where there are no rooms.
         host_bytes: the memory that a seed needs outside JAX.
@@ -48,6 +53,8 @@ class Environment:
 
     reset: Callable[[jax.Array], tuple[PyTree, TimeStep]]
     step: Callable[[PyTree, ArrayLike], tuple[PyTree, TimeStep]]
+    resume: Callable[[PyTree], PyTree] = lambda state: state
+    render: Callable[[], np.ndarray] | None = None
     num_envs: int
     num_actions: int
     observation_shape: tuple[int, ...]

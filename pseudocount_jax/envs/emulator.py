@@ -61,6 +61,9 @@ class Emulator:
         """`actions` must be int32 [N] and in range: EnvPool crashes on anything else."""
         return call_for_all_seeds(self._step_all, self._num_seeds, handle, actions)
 
+    def render(self) -> np.ndarray:
+        return self._pool.render(env_ids=[0])[0]
+
     @functools.cached_property
     def _pool(self) -> Any:
         return self._make_pool()

@@ -1,6 +1,5 @@
 """The run folder's format. Nothing else reads or writes it."""
 
-from pseudocount_jax.folder.reader import RECENT_EPISODES, Results, load
-from pseudocount_jax.folder.writer import Entries, NewFolder, RunWriter
+from pseudocount_jax.folder.reader import Results, load
 
-__all__ = ["RECENT_EPISODES", "Entries", "NewFolder", "Results", "RunWriter", "load"]
+__all__ = ["Results", "load"]

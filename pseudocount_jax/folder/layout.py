@@ -1,5 +1,6 @@
 """The files of a run folder, and their columns."""
 
+# Of the whole folder, checkpoints included. A change that an older folder lacks needs a migration.
 FORMAT_VERSION = 1
 
 CONFIG = "config.json"
@@ -9,6 +10,16 @@ CURVES = "curves.png"
 KNOWN_WORLD = "known_world.png"
 # rooms/<seed>/<room>.npy is a uint8 frame from that room.
 ROOMS = "rooms"
+# checkpoints/seed-<seed>-frame-<frame>/ holds one seed's ARRAYS and its POSITION.
+CHECKPOINTS = "checkpoints"
+ARRAYS = "arrays"
+POSITION = "position.json"
+# Written last, with the frames that the run has finished.
+FINISHED = "finished.json"
+TENSORBOARD = "tensorboard"
+LOCKS = ".locks"
+# Ends the name of whatever is still being written.
+DRAFT = ".part"
 
 # A bandit experiment's folder has these beside its config.
 BANDITS = "bandits.csv"

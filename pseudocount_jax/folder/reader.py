@@ -1,9 +1,9 @@
 """Reads a run folder, finished or not."""
 
-import collections
 import dataclasses
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,15 @@ from numpy.typing import ArrayLike
 
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.tables import cut_by_spreadsheet, read_table
 
 # A seed's score is its mean over this many of its latest episodes.
 RECENT_EPISODES = 100
+# The settings that say where a run goes and what it logs. They change nothing that it learns.
+INCIDENTAL = (
+    "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
+)  # fmt: skip
+_ALWAYS_SET = ("env", "agent", "bonus", "preset", "seeds", "first_seed", "frames")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,7 +42,7 @@ class Results:
 
     @property
     def seeds(self) -> np.ndarray:
-        return self.settings["first_seed"] + np.arange(self.settings["seeds"])
+        return np.array(seeds_of(self.settings))
 
     def final_scores(self) -> np.ndarray:
         """[seeds] the mean return of each one's last 100 episodes, or NaN if none has ended."""
@@ -45,12 +51,32 @@ class Results:
     def scores_at(self, frames: ArrayLike) -> np.ndarray:
         """[seeds, frames] the same, over the episodes that had ended by each of `frames`."""
         scores = []
-        for seed in self.seeds:
-            own = self.episodes["seed"] == seed
+        for own in self._rows_by_seed(self.episodes):
             recent = pd.Series(self.episodes["return"][own]).rolling(RECENT_EPISODES, min_periods=1)
             ended = np.searchsorted(self.episodes["frame"][own], np.ravel(frames), side="right")
             scores.append(np.append(np.nan, recent.mean())[ended])
         return np.stack(scores)
+
+    def rooms_at(self, frames: ArrayLike) -> np.ndarray:
+        """[seeds, frames] the rooms seen, as last logged by each of `frames`; NaN before that."""
+        rooms = []
+        for own in self._rows_by_seed(self.metrics):
+            logged = np.searchsorted(self.metrics["frame"][own], np.ravel(frames), side="right")
+            seen = self.metrics.get("rooms", np.full(len(self.metrics["seed"]), np.nan))[own]
+            rooms.append(np.append(np.nan, seen)[logged])
+        return np.stack(rooms)
+
+    def frames_reached(self) -> np.ndarray:
+        """[seeds] the frame of each one's last row. It may pass `frames` by part of a rollout."""
+        reached = [
+            [table["frame"][own].max(initial=0) for own in self._rows_by_seed(table)]
+            for table in (self.episodes, self.metrics)
+        ]
+        return np.max(reached, axis=0)
+
+    def _rows_by_seed(self, table: dict[str, np.ndarray]) -> list[slice]:
+        starts, ends = (np.searchsorted(table["seed"], self.seeds + step) for step in (0, 1))
+        return list(map(slice, starts, ends))
 
     def room_pictures(self, seed: int) -> dict[int, np.ndarray]:
         """By room number, a grey frame that `seed` observed there."""
@@ -63,43 +89,70 @@ class Results:
 def load(folder: str | os.PathLike[str]) -> Results:
     """The results in a run folder, which may still be filling."""
     folder = Path(folder).expanduser()
-    try:
-        settings = json.loads((folder / layout.CONFIG).read_bytes())
-        version = int(settings.pop("format_version"))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    settings = read_settings(folder)
+    episodes = read_table(folder / layout.EPISODES, layout.EPISODE_COLUMNS, seeds_of(settings))
+    metrics = read_table(folder / layout.METRICS, layout.METRIC_COLUMNS, seeds_of(settings))
+    if cut_by_spreadsheet(episodes) and _finish(folder).get("episodes", 0) > len(episodes):
         raise InputError(
-            f"{folder} is no run folder: its {layout.CONFIG} cannot be read ({error})."
-            " Give the folder that was the run's --out."
-        ) from None
-    if version > layout.FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format version {version}, and this release reads up to"
-            f" {layout.FORMAT_VERSION}. Upgrade pseudocount-jax."
+            f"{folder / layout.EPISODES} ends at a spreadsheet's last row, and the run had more"
+            " episodes than that. Restore the file as the run wrote it."
         )
-    settings.pop("versions", None)
     return Results(
         folder=folder,
         settings=settings,
-        episodes=_read_table(folder / layout.EPISODES, layout.EPISODE_COLUMNS),
-        metrics=_read_table(folder / layout.METRICS, layout.METRIC_COLUMNS),
+        episodes={name: episodes[name].to_numpy() for name in episodes},
+        metrics={name: metrics[name].to_numpy() for name in metrics},
     )
 
 
-def _read_table(path: Path, required: tuple[str, ...]) -> dict[str, np.ndarray]:
-    types = collections.defaultdict(
-        lambda: "float64", dict.fromkeys(layout.INTEGER_COLUMNS, "int64")
-    )
+def read_settings(folder: Path) -> dict[str, Any]:
     try:
-        table = pd.read_csv(path, dtype=types, index_col=False, skipinitialspace=True)
-        if missing := [name for name in required if name not in table]:
-            raise ValueError(f"it has no column {missing[0]!r}")
-        # A mean over episodes would skip the gap, and look whole.
-        if "return" in required and (gaps := table["return"].isna()).any():
-            raise ValueError(f"row {gaps.argmax() + 1} has no return")
-    except (OSError, ValueError) as error:
+        settings = json.loads((folder / layout.CONFIG).read_bytes())
+        check_version(folder, settings.pop("format_version"))
+        if missing := [name for name in _ALWAYS_SET if name not in settings]:
+            raise ValueError(f"it has no {missing[0]!r}")
+        seeds_of(settings)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f"Cannot read {path}: {error}. It must be UTF-8 text with commas between numbers,"
-            f" under a header that starts {','.join(required)}."
+            f"{folder} is no run folder: its {layout.CONFIG} is not that of a training run"
+            f" ({error}). Give the folder that was the run's --out."
         ) from None
-    table = table.sort_values(["seed", "frame"], kind="stable")
-    return {name: table[name].to_numpy() for name in table}
+    settings.pop("versions", None)
+    return settings
+
+
+def check_version(path: Path, version: Any) -> None:
+    if int(version) > layout.FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to"
+            f" {layout.FORMAT_VERSION}. Upgrade pseudocount-jax."
+        )
+
+
+def seeds_of(settings: Mapping[str, Any]) -> range:
+    return range(settings["first_seed"], settings["first_seed"] + settings["seeds"])
+
+
+def finished_frames(folder: Path) -> int:
+    """The --frames that the run last finished, or 0."""
+    return _finish(folder).get("frames", 0)
+
+
+def _finish(folder: Path) -> dict[str, int]:
+    try:
+        return json.loads((folder / layout.FINISHED).read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise InputError(f"Cannot read {folder / layout.FINISHED} ({error}). Delete it.") from None
+
+
+def find_runs(folder: str | os.PathLike[str]) -> list[Path]:
+    """The run folders in `folder`, at any depth, or that folder itself if it is one."""
+    folder = Path(folder).expanduser()
+    if (folder / layout.CONFIG).exists() or not folder.is_dir():
+        return [folder]
+    inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
+    return [run for path in inner for run in find_runs(path) if (run / layout.EPISODES).exists()]

@@ -1,14 +1,12 @@
 """Makes a run folder, and fills it as the run goes."""
 
-import contextlib
 import dataclasses
 import importlib.metadata
-import json
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,16 @@ from matplotlib.figure import Figure
 from pseudocount_jax._version import __version__
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.checkpoints import (
+    Position,
+    checkpoint_path,
+    discard_later,
+    save_checkpoint,
+)
+from pseudocount_jax.folder.files import replacing, sync, write_json
+from pseudocount_jax.folder.locks import claim, tables_lock
+from pseudocount_jax.folder.reader import seeds_of
+from pseudocount_jax.folder.tables import append_rows, read_table, write_table
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "envpool")
 
@@ -27,54 +35,68 @@ class Entries:
 
     seed: int
     episodes: Mapping[str, np.ndarray]
-    metrics: Mapping[str, np.ndarray]
+    metrics: Mapping[str, Any] | None  # one row, where one is due
     pictures: Mapping[int, np.ndarray]
 
 
-class NewFolder:
-    """Claims a new or empty folder for one run, by writing its settings there."""
+def is_vacant(folder: Path) -> bool:
+    """Whether `folder` is absent, or holds no more than a run killed as it started leaves."""
+    if not folder.exists():
+        return True
+    leftovers = {layout.LOCKS, layout.CONFIG + layout.DRAFT}
+    return folder.is_dir() and {path.name for path in folder.iterdir()} <= leftovers
 
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+        ) from None
+
+
+def occupied(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} already exists and is not an empty folder. A run never overwrites"
+        " anything: choose another --out."
+    )
+
+
+class Writer:
     def __init__(self, folder: str | os.PathLike[str], settings: Mapping[str, Any]) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        config = {"format_version": layout.FORMAT_VERSION, **settings, "versions": _versions()}
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if any(self.folder.iterdir()):
-                raise FileExistsError
-            # Mode "x" settles a race between two runs for one folder.
-            with open(self.folder / layout.CONFIG, "x", encoding="utf-8") as file:
-                file.write(json.dumps(config, indent=2) + "\n")
-        except FileExistsError:
-            raise InputError(
-                f"{self.folder} already exists and is not an empty folder. A run never overwrites"
-                " anything: choose another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot make the run folder {self.folder}: {error.strerror}. Choose another --out."
-            ) from None
+        self._settings = settings
 
-    def replace_table(self, name: str, table: pd.DataFrame) -> None:
-        with self._replacing(name) as file:
-            table.to_csv(file, index=False, float_format="%.7g", lineterminator="\n")
+    def write_config(self) -> None:
+        config = {"format_version": layout.FORMAT_VERSION, **self._settings}
+        write_json(self.folder / layout.CONFIG, config | {"versions": _versions()})
 
     def replace_figure(self, name: str, figure: Figure) -> None:
-        with self._replacing(name) as file:
+        with replacing(self.folder / name) as file:
             figure.savefig(file, format="png")
 
-    @contextlib.contextmanager
-    def _replacing(self, name: str) -> Iterator[BinaryIO]:
-        """Writes beside the file and then renames, so that a reader never finds half of it."""
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(".part")
-        with open(draft, "wb") as file:
-            yield file
-        draft.replace(path)
+
+class NewFolder(Writer):
+    """Takes a new or empty folder for an experiment that is not resumed."""
+
+    def __init__(self, folder: str | os.PathLike[str], settings: Mapping[str, Any]) -> None:
+        super().__init__(folder, settings)
+        if not is_vacant(self.folder):
+            raise occupied(self.folder)
+        make_folder(self.folder)
+        with claim(self.folder):
+            if not is_vacant(self.folder):
+                raise occupied(self.folder)
+            self.write_config()
+
+    def replace_table(self, name: str, table: pd.DataFrame) -> None:
+        with replacing(self.folder / name) as file:
+            table.to_csv(file, index=False, float_format="%.7g", lineterminator="\n")
 
 
-class RunWriter(NewFolder):
-    """The folder of a training run."""
+class RunWriter(Writer):
+    """The folder of a training run. Rows are written first, and a checkpoint then counts them."""
 
     def __init__(
         self,
@@ -90,25 +112,81 @@ class RunWriter(NewFolder):
             layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
             layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *loss_names])),
         }
-        for name, columns in self._columns.items():
-            self._append(name, pd.DataFrame(columns=columns), header=True)
+
+    def start_from(self, positions: Mapping[int, Position]) -> None:
+        """Takes the folder back to each seed's position, or refuses before it changes anything."""
+        tables = {name: self._rows_up_to(name, positions) for name in self._columns}
+        self.write_config()
+        (self.folder / layout.FINISHED).unlink(missing_ok=True)
+        discard_later(self.folder, positions)
+        for name, table in tables.items():
+            write_table(self.folder / name, table)
+        for seed, position in positions.items():
+            for path in (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy"):
+                if path.stem not in map(str, position.pictured_rooms):
+                    path.unlink()
+
+    def _rows_up_to(self, name: str, positions: Mapping[int, Position]) -> pd.DataFrame:
+        counts = {
+            seed: position.episode_rows if name == layout.EPISODES else position.metric_rows
+            for seed, position in positions.items()
+        }
+        if not any(counts.values()):
+            return pd.DataFrame(columns=self._columns[name])
+        table = self._read(name)
+        frames = {seed: position.frame for seed, position in positions.items()}
+        table = table[table["frame"] <= table["seed"].map(frames)]
+        if name == layout.METRICS:  # rows share a frame if only reset steps came between them
+            table = table[table.groupby("seed").cumcount() < table["seed"].map(counts)]
+        found = table["seed"].value_counts()
+        for seed, count in counts.items():
+            if found.get(seed, 0) != count:
+                raise InputError(
+                    f"{self.folder / name} has {found.get(seed, 0)} rows of seed {seed} up to its"
+                    f" checkpoint, which counted {count}. Restore the file, or go back further by"
+                    f" deleting {checkpoint_path(self.folder, seed, frames[seed])}."
+                )
+        return table
+
+    def _read(self, name: str) -> pd.DataFrame:
+        columns = self._columns[name]
+        table = read_table(self.folder / name, columns, seeds_of(self._settings))
+        if extra := [column for column in table if column not in columns]:
+            raise InputError(
+                f"{self.folder / name} has a column {extra[0]!r} that the run cannot fill."
+                " Move it to another file."
+            )
+        return table[columns]
 
     def append(self, entries: Sequence[Entries]) -> None:
-        for name, parts in (
-            (layout.EPISODES, [of_seed.episodes for of_seed in entries]),
-            (layout.METRICS, [of_seed.metrics for of_seed in entries]),
-        ):
-            table = {c: np.concatenate([part[c] for part in parts]) for c in self._columns[name]}
-            self._append(name, pd.DataFrame(table), header=False)
+        episodes = {
+            column: np.concatenate([of_seed.episodes[column] for of_seed in entries])
+            for column in self._columns[layout.EPISODES]
+        }
+        metrics = [of_seed.metrics for of_seed in entries if of_seed.metrics]
+        with tables_lock(self.folder):
+            for name, rows in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
+                append_rows(self.folder / name, pd.DataFrame(rows, columns=self._columns[name]))
         for of_seed in entries:
             for room, picture in of_seed.pictures.items():
-                with self._replacing(f"{layout.ROOMS}/{of_seed.seed}/{room}.npy") as file:
+                path = self.folder / layout.ROOMS / str(of_seed.seed) / f"{room}.npy"
+                with replacing(path) as file:
                     np.save(file, picture)
 
-    def _append(self, name: str, table: pd.DataFrame, header: bool) -> None:
-        # One write, so that a reader finds whole rows.
-        with open(self.folder / name, "ab") as file:
-            file.write(table.to_csv(index=False, header=header, lineterminator="\n").encode())
+    def save(self, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
+        for name in self._columns:
+            sync(self.folder / name)
+        save_checkpoint(self.folder, position, arrays)
+
+    def finish(self) -> None:
+        """Sorts the rows, so that the files do not show how the seeds were grouped or stopped."""
+        rows = {}
+        for name in self._columns:
+            table = self._read(name)
+            write_table(self.folder / name, table)
+            rows[name] = len(table)
+        finish = {"frames": self._settings["frames"], "episodes": rows[layout.EPISODES]}
+        write_json(self.folder / layout.FINISHED, finish)
 
 
 def _versions() -> dict[str, str]:

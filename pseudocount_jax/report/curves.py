@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pseudocount_jax.folder import RECENT_EPISODES, Results
+from pseudocount_jax.folder.reader import RECENT_EPISODES, Results
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 
 

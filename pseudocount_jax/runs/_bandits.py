@@ -12,11 +12,12 @@ from tqdm.auto import tqdm
 
 from pseudocount_jax._checks import check_choice
 from pseudocount_jax.bandits.simulation import Record, Run, Simulator
-from pseudocount_jax.folder import NewFolder, layout
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.writer import NewFolder
 from pseudocount_jax.potential.curves import record_steps
 from pseudocount_jax.report.bandit_figures import potential_figure, regret_figure
 from pseudocount_jax.runs.bandit_config import BanditConfig
-from pseudocount_jax.runs.interrupts import interrupt_deferred
+from pseudocount_jax.runs.interrupts import signals_held
 
 # The quadrature's arrays grow as seeds × arms², so seeds run in groups that keep this bound.
 _GROUP_BOUND = 2048
@@ -49,9 +50,9 @@ def bandits(
         for name, simulator in simulators.items():
             bar.set_description(name)
             records[name] = _simulate_seeds(simulator, seeds, config.steps, bar.update)
-            with interrupt_deferred():
+            with signals_held():
                 folder.replace_table(layout.BANDITS, table := _summary(records))
-    with interrupt_deferred():
+    with signals_held():
         folder.replace_figure(layout.POTENTIAL_FIGURE, potential_figure(table))
         folder.replace_figure(layout.REGRET_FIGURE, regret_figure(table))
     return records

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from pseudocount_jax import agents, bonus
 from pseudocount_jax._settings import Settings, choice, count, number, setting
 from pseudocount_jax.bonus.forms import FORMS
+from pseudocount_jax.density import DensityModel, cts
 
 T = TypeVar("T")
 
@@ -15,6 +16,8 @@ T = TypeVar("T")
 class Entry(Generic[T]):
     config: type[Settings]
     build: Callable[..., T]
+    # The model inside a count bonus.
+    density: Callable[..., DensityModel] | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,12 +38,16 @@ def _cts(config: CTSConfig) -> bonus.Bonus:
     )
 
 
+def _cts_model(config: CTSConfig) -> DensityModel:
+    return cts((config.cts_size, config.cts_size), config.cts_levels)
+
+
 AGENTS: dict[str, Entry[agents.Agent]] = {
     "ppo": Entry(agents.PPOConfig, agents.ppo),
     "a2c": Entry(agents.A2CConfig, agents.a2c),
     "dqn": Entry(agents.DQNConfig, agents.dqn),
 }
 BONUSES: dict[str, Entry[bonus.Bonus]] = {
-    "cts": Entry(CTSConfig, _cts),
+    "cts": Entry(CTSConfig, _cts, _cts_model),
     "none": Entry(Settings, lambda config: bonus.none()),
 }

@@ -1,27 +1,36 @@
-"""All of a group's seeds, advanced by one compiled and vmapped call."""
+"""Several seeds, advanced by one compiled and vmapped call."""
 
 from collections.abc import Callable
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
 
 
-def start_seeds(agent: Agent, seeds: range) -> PyTree:
-    def start(seed: jax.Array) -> PyTree:
-        return agent.init(jax.random.key(seed))
-
-    return jax.jit(jax.vmap(start))(np.array(seeds, np.uint32))
+def starter(agent: Agent) -> jax.stages.Wrapped:
+    """`seeds [S] uint32 -> states`."""
+    return jax.jit(jax.vmap(lambda seed: agent.init(jax.random.key(seed))))
 
 
-def compile_steps(
-    agent: Agent, states: PyTree, num_steps: int
-) -> Callable[[PyTree], tuple[PyTree, Metrics]]:
-    """`states -> (states, metrics [seeds, num_steps, ...])`. It consumes the states given."""
+def stepper(agent: Agent, most_steps: int) -> jax.stages.Wrapped:
+    """`(states, steps) -> (states, metrics [S, most_steps, ...])`. It consumes the states given.
 
-    def steps(state: PyTree) -> tuple[PyTree, Metrics]:
-        return jax.lax.scan(lambda state, _: agent.step(state), state, length=num_steps)
+    Only the first `steps` metrics are filled. As `steps` is not compiled in, a seed can stop at
+    exactly its last step, and be extended from there.
+    """
+    step: Callable[[PyTree], tuple[PyTree, Metrics]] = jax.jit(agent.step)  # traced once
 
-    return jax.jit(jax.vmap(steps), donate_argnums=0).lower(states).compile()
+    def steps(state: PyTree, num_steps: jax.Array) -> tuple[PyTree, Metrics]:
+        def take(index: jax.Array, carry: tuple[PyTree, Metrics]) -> tuple[PyTree, Metrics]:
+            state, metrics = step(carry[0])
+            return state, jax.tree.map(lambda rows, row: rows.at[index].set(row), carry[1], metrics)
+
+        blank = jax.tree.map(
+            lambda leaf: jnp.zeros((most_steps, *leaf.shape), leaf.dtype),
+            jax.eval_shape(step, state)[1],
+        )
+        return jax.lax.fori_loop(0, num_steps, take, (state, blank))
+
+    return jax.jit(jax.vmap(steps, (0, None)), donate_argnums=0)

@@ -1,12 +1,23 @@
 """From the settings that a user gave to every setting of a run."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pseudocount_jax import envs
 from pseudocount_jax._checks import unknown_name
-from pseudocount_jax._settings import Settings, choice, count, flag_of, setting, setting_fields
+from pseudocount_jax._settings import (
+    Settings,
+    choice,
+    count,
+    flag_of,
+    line_of_text,
+    number,
+    optional,
+    setting,
+    setting_fields,
+    switch,
+)
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.envs.games import find_game
 from pseudocount_jax.errors import InputError
@@ -30,7 +41,20 @@ class RunSettings(Settings):
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
     frames: int = setting(2_000_000, count(1, 10**12), "emulator frames for each seed")
     num_envs: int = setting(16, count(), "environments of each seed")
+    # The rest change nothing that is learnt, and are listed in folder.reader.INCIDENTAL.
+    label: str | None = setting(None, optional(line_of_text), "the run's name in reports")
     log_every: int = setting(4096, count(1, 10**7), "frames between rows of metrics.csv, roughly")
+    tensorboard: bool = setting(False, switch, "also log to the run's tensorboard/ folder")
+    checkpoint_every: int | None = setting(
+        None, optional(count(1, 10**12)), "frames between a seed's checkpoints (every 5 minutes)"
+    )
+    devices: int | None = setting(None, optional(count()), "the most local devices to use (all)")
+    group_size: int | None = setting(
+        None, optional(count()), "the most seeds that a device trains at once (as many as fit)"
+    )
+    memory_gb: float | None = setting(
+        None, optional(number(above=True)), "seeds run in groups that fit this (most of the free)"
+    )
 
 
 # Every group of settings, under the name by which help and messages know it.
@@ -59,14 +83,25 @@ class RunConfig:
         parts = (self.run, self.env, self.agent, self.bonus)
         return {name: value for part in parts for name, value in dataclasses.asdict(part).items()}
 
-    def build(self, seeds: range) -> tuple[envs.Environment, Agent]:
+    @property
+    def has_emulators(self) -> bool:
+        """Whether what `build` makes is bound to its seeds, and has state outside JAX."""
+        return self.run.env != MAZE
+
+    def build(
+        self, seeds: range, streams: Sequence[int] | None = None
+    ) -> tuple[envs.Environment, Agent]:
         """One seed's environment and agent, to be vmapped over `seeds`."""
-        if self.run.env == MAZE:
-            env = envs.maze(self.run.num_envs, self.env)
-        else:
-            env = envs.atari(self.run.env, self.run.num_envs, self.env, seeds=seeds)
+        env = self.build_env(self.run.num_envs, seeds, streams)
         bonus = BONUSES[self.run.bonus].build(self.bonus)
         return env, AGENTS[self.run.agent].build(self.agent, env, bonus)
+
+    def build_env(
+        self, num_envs: int, seeds: range, streams: Sequence[int] | None
+    ) -> envs.Environment:
+        if self.run.env == MAZE:
+            return envs.maze(num_envs, self.env)
+        return envs.atari(self.run.env, num_envs, self.env, seeds=seeds, streams=streams)
 
 
 def configure(**given: Any) -> RunConfig:

@@ -1,28 +1,39 @@
-"""Holds Ctrl-C back until a piece of work is whole."""
+"""Holds back the signals that ask a process to stop, until its work is saved."""
 
 import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+from typing import Any
+
+# In the order of delivery. SLURM warns of a time limit or pre-emption by SIGUSR2, on which
+# submitit requeues the job.
+_STOPS = [s for name in ("SIGUSR2", "SIGINT", "SIGTERM") if (s := getattr(signal, name, None))]
 
 
 @contextlib.contextmanager
-def interrupt_deferred() -> Iterator[None]:
-    """Delivers a Ctrl-C when the block ends. A second Ctrl-C does not wait."""
-    if threading.current_thread() is not threading.main_thread():
-        yield  # signals reach only the main thread
-        return
-    pressed = False
+def signals_held() -> Iterator[list[signal.Signals]]:
+    """Yields the list of those received, and delivers them when the block ends.
 
-    def hold(*_: object) -> None:
-        nonlocal pressed
-        pressed = True
-        signal.signal(signal.SIGINT, previous)
+    A second Ctrl-C does not wait.
+    """
+    received: list[signal.Signals] = []
+    previous: dict[int, Any] = {}
 
-    previous = signal.signal(signal.SIGINT, hold)
+    def hold(number: int, _: object) -> None:
+        received.append(signal.Signals(number))
+        if number == signal.SIGINT:
+            signal.signal(number, previous[number])
+
+    if threading.current_thread() is threading.main_thread():  # signals reach no other
+        for number in _STOPS:
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, hold)
     try:
-        yield
+        yield received
     finally:
-        signal.signal(signal.SIGINT, previous)
-    if pressed:
-        signal.raise_signal(signal.SIGINT)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        for number in _STOPS:
+            if number in received:
+                signal.raise_signal(number)

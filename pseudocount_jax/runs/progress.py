@@ -1,11 +1,10 @@
 """The progress bar of a run."""
 
-from collections import deque
+import math
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from tqdm.auto import tqdm
-
-from pseudocount_jax.folder import RECENT_EPISODES, Entries
 
 _SEEDS_LISTED = 8
 
@@ -13,14 +12,13 @@ _SEEDS_LISTED = 8
 class Progress:
     """Shows all seeds' frames, and the recent score and rooms of the seeds under way."""
 
-    def __init__(self, *, num_seeds: int, frames: int, has_rooms: bool, visible: bool) -> None:
+    def __init__(self, reached: Mapping[int, int], *, frames: int, visible: bool) -> None:
         self._frames = frames
-        self._has_rooms = has_rooms
-        self._reached: dict[int, int] = {}
-        self._scores: dict[int, deque[float]] = {}
-        self._rooms: dict[int, int] = {}
+        self._reached = {seed: min(frame, frames) for seed, frame in reached.items()}
+        self._latest: dict[int, Mapping] = {}
         self._bar = tqdm(
-            total=num_seeds * frames,
+            total=len(reached) * frames,
+            initial=sum(self._reached.values()),
             unit=" frames",
             unit_scale=True,
             mininterval=1,
@@ -29,9 +27,8 @@ class Progress:
             disable=not visible,
         )
 
-    def compiling(self, seeds: range) -> None:
-        self._scores = {seed: deque(maxlen=RECENT_EPISODES) for seed in seeds}
-        self._rooms = {}
+    def compiling(self, seeds: Sequence[int]) -> None:
+        self._latest = {}
         self._name = f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {seeds[0]}-{seeds[-1]}"
         self._bar.set_description(f"compiling {self._name}")
 
@@ -39,17 +36,14 @@ class Progress:
         self._bar.unpause()  # so that compiling does not count against the rate
         self._bar.set_description(self._name)
 
-    def note(self, entries: Entries) -> None:
-        seed, episodes, row = entries.seed, entries.episodes, entries.metrics
-        self._scores[seed].extend(episodes["return"].tolist())
-        self._rooms[seed] = row["rooms"].item()
-        self._reached[seed] = min(row["frame"].item(), self._frames)
-
-    def show(self) -> None:
-        means = [fmean(scores) for scores in self._scores.values() if scores]
-        text = f"score {fmean(means):.4g}" if means else "score -"
-        if self._has_rooms:
-            rooms = list(self._rooms.values())
+    def show(self, rows: Sequence[Mapping]) -> None:
+        for row in rows:
+            self._latest[row["seed"]] = row
+            self._reached[row["seed"]] = min(row["frame"], self._frames)
+        latest = [self._latest[seed] for seed in sorted(self._latest)]
+        scores = [row["score"] for row in latest if not math.isnan(row["score"])]
+        text = f"score {fmean(scores):.4g}" if scores else "score -"
+        if rooms := [row["rooms"] for row in latest if "rooms" in row]:
             listed = len(rooms) <= _SEEDS_LISTED
             text += f", rooms {'/'.join(map(str, rooms)) if listed else f'{fmean(rooms):.1f}'}"
         self._bar.set_postfix_str(text, refresh=False)

@@ -1,77 +1,90 @@
 """Turns one seed's metrics into rows of the run's tables."""
 
+import math
+from statistics import fmean
 from typing import Any
 
-import jax
 import numpy as np
 
 from pseudocount_jax.agents import Metrics
 from pseudocount_jax.errors import DivergedError
-from pseudocount_jax.folder import Entries
+from pseudocount_jax.folder.checkpoints import Position
+from pseudocount_jax.folder.reader import RECENT_EPISODES
+from pseudocount_jax.folder.writer import Entries
 
 
 class Recorder:
-    """Counts one seed's frames, and records its agent steps until it has had its share.
+    """Moves one seed's position on. Its rows do not depend on how its steps were batched."""
 
-    Reset steps are not frames, so the seeds of a group reach their share at different steps.
-    Stopping each at its own keeps its rows the same in any company.
-    """
-
-    def __init__(self, seed: int, *, frames: int, frames_per_transition: int) -> None:
-        self.seed = seed
-        self.frame = 0
+    def __init__(
+        self, position: Position, *, frames: int, frames_per_transition: int, steps_per_row: int
+    ) -> None:
+        self.position = position
         self._frames = frames
         self._frames_per_transition = frames_per_transition
+        self._steps_per_row = steps_per_row
 
     @property
     def finished(self) -> bool:
-        return self.frame >= self._frames
+        return self.position.frame >= self._frames
+
+    @property
+    def steps_to_next_row(self) -> int:
+        return self._steps_per_row - self.position.steps % self._steps_per_row
 
     def record(self, metrics: Metrics) -> Entries:
-        """Takes K agent steps stacked as NumPy arrays, and makes one row of metrics of them."""
-        transitions = metrics.log.valid.sum(axis=2, dtype=np.int64)  # [K, T]
-        frame = self.frame + self._frames_per_transition * transitions.cumsum()
-        frame = frame.reshape(transitions.shape)
-        kept = 1 + np.searchsorted(frame[:, -1], self._frames)
-        frame, metrics = jax.tree.map(lambda leaf: leaf[:kept], (frame, metrics))
+        """Takes agent steps stacked as NumPy arrays, which go no further than the next row."""
+        position, log = self.position, metrics.log
+        # Environments count in turn, so no two of a seed's episodes end on one frame.
+        transitions = np.cumsum(log.valid, dtype=np.int64).reshape(log.valid.shape)
+        frame = position.frame + self._frames_per_transition * transitions
         self._check_finite(metrics, frame)
-        self.frame = int(frame[-1, -1])
-
-        log = metrics.log
-        when = log.ended.nonzero()[:2]
-        episodes = {
-            "seed": np.full(log.ended.sum(), self.seed),
-            "frame": frame[when],
+        episodes: dict[str, Any] = {
+            "seed": np.full(log.ended.sum(), position.seed),
+            "frame": frame[log.ended],
             "return": log.score[log.ended],
             "length": log.length[log.ended],
-            "rooms": log.rooms.num_seen[when],
-        }
-        row = {
-            "seed": self.seed,
-            "frame": self.frame,
-            "bonus": _mean(metrics.bonus[log.valid]),
-            "rooms": log.rooms.num_seen[-1, -1],
-            **{name: _mean(values[metrics.learnt]) for name, values in metrics.losses.items()},
+            "rooms": log.rooms.num_seen[log.ended.nonzero()[:2]],
         }
         new = log.rooms.pictured >= 0
-        return Entries(
-            seed=self.seed,
-            episodes=episodes,
-            metrics={name: np.array([value]) for name, value in row.items()},
-            pictures=dict(
-                zip(log.rooms.pictured[new].tolist(), log.rooms.picture[new], strict=True)
-            ),
-        )
+        pictures = dict(zip(log.rooms.pictured[new].tolist(), log.rooms.picture[new], strict=True))
+
+        position.frame = int(frame.max())
+        position.steps += len(frame)
+        position.episode_rows += len(episodes["seed"])
+        scores = position.recent_scores + episodes["return"].tolist()
+        position.recent_scores = scores[-RECENT_EPISODES:]
+        position.pictured_rooms = sorted({*position.pictured_rooms, *pictures})
+        losses = {name: values[metrics.learnt] for name, values in metrics.losses.items()}
+        for name, values in {"bonus": metrics.bonus[log.valid], **losses}.items():
+            total, count = position.sums.get(name, (0, 0))
+            position.sums[name] = [total + float(values.sum(dtype=np.float64)), count + values.size]
+
+        due = self.finished or position.steps % self._steps_per_row == 0
+        row = self._close_row(int(log.rooms.num_seen[-1, -1])) if due else None
+        return Entries(seed=position.seed, episodes=episodes, metrics=row, pictures=pictures)
+
+    def _close_row(self, rooms: int) -> dict[str, float]:
+        position = self.position
+        means = {
+            name: float(f"{total / count:.7g}") if count else math.nan
+            for name, (total, count) in position.sums.items()
+        }
+        position.sums = {}
+        position.metric_rows += 1
+        return {
+            "seed": position.seed,
+            "frame": position.frame,
+            "score": fmean(position.recent_scores or [math.nan]),
+            **({"rooms": rooms} if rooms else {}),
+            **means,
+        }
 
     def _check_finite(self, metrics: Metrics, frame: np.ndarray) -> None:
         broken = metrics.learnt & ~np.isfinite(metrics.losses["loss"])
         if broken.any():
-            step = broken.argmax()
             raise DivergedError(
-                f"The loss of seed {self.seed} became NaN or infinite by frame {frame[step, -1]},"
-                " so the run has stopped. Its results so far are kept. Try a lower --learning-rate."
+                f"The loss of seed {self.position.seed} became NaN or infinite by frame"
+                f" {frame[broken.argmax()].max()}, so the run has stopped. Its results so far are"
+                " kept. Try a lower --learning-rate, with another --out."
             )
-
-
-def _mean(values: Any) -> np.float32:
-    return np.float32(values.mean(dtype=np.float64) if values.size else np.nan)

@@ -6,7 +6,7 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.agents.on_policy import annealing_factor, shuffled_rows
 from pseudocount_jax.runs.catalogue import AGENTS
-from pseudocount_jax.runs.compiled import compile_steps, start_seeds
+from pseudocount_jax.runs.compiled import starter, stepper
 from pseudocount_jax.runs.config import configure
 
 
@@ -16,7 +16,7 @@ def test_steps_trace_once_and_a_vmapped_seed_is_that_seed_alone(name):
     chex.clear_trace_counter()
     step_both = jax.jit(jax.vmap(chex.assert_max_traces(agent.step, n=1)), donate_argnums=0)
     step_one = jax.jit(agent.step)
-    both, one = start_seeds(agent, range(2)), jax.jit(agent.init)(jax.random.key(1))
+    both, one = starter(agent)(np.arange(2)), jax.jit(agent.init)(jax.random.key(1))
     for _ in range(3):
         (both, of_both), (one, of_one) = step_both(both), step_one(one)
     assert sorted(of_one.losses) == sorted(agent.loss_names)
@@ -30,8 +30,9 @@ def test_steps_trace_once_and_a_vmapped_seed_is_that_seed_alone(name):
 def test_an_atari_step_copies_no_table_and_fits_its_estimate(name):
     pytest.importorskip("envpool")
     _, agent = configure(agent=name, env="Freeway", num_envs=8).build(range(2))
-    states = jax.eval_shape(lambda: start_seeds(agent, range(2)))
-    workspace = compile_steps(agent, states, 2).memory_analysis().temp_size_in_bytes / 2
+    states = jax.eval_shape(starter(agent), np.arange(2))
+    compiled = stepper(agent, 2).lower(states, 2).compile()
+    workspace = compiled.memory_analysis().temp_size_in_bytes / 2
     assert agent.workspace_bytes / 4 < workspace < agent.workspace_bytes
 
 

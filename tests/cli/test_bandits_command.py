@@ -22,11 +22,11 @@ def test_the_command_writes_its_table_and_figures_and_never_overwrites(tmp_path,
     assert row.regret_mean.item() == pytest.approx(5, rel=1e-5)
     assert row.regret_std.item() == 0
     assert json.loads((tmp_path / "config.json").read_bytes())["prior"] == [1, 1]
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("*?.*")}
     assert before["potential.png"][:4] == before["regret.png"][:4] == b"\x89PNG"
     assert main(command) == 2
     assert "another --out" in capsys.readouterr().err
-    assert before == {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert before == {path.name: path.read_bytes() for path in tmp_path.glob("*?.*")}
 
 
 def test_seeds_in_groups_equal_each_seed_simulated_alone(tmp_path, monkeypatch):

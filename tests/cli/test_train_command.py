@@ -1,8 +1,5 @@
 import json
-import signal
-import subprocess
 import sys
-import time
 
 import pytest
 
@@ -38,6 +35,8 @@ def test_show_settings_trains_nothing(tmp_path, capsys):
         ("--frames -5", "--frames"),
         ("--num-envs lots", "--num-envs"),
         ("--first-seed -1", "--first-seed"),
+        ("--checkpoint-every 0", "--checkpoint-every"),
+        ("--coordinator 127.0.0.1:1", "--num-processes"),
         ("--memory-gb 0", "--memory-gb"),
         ("--num-envs 10M", "Lower --num-envs"),
         ("--rollout-steps 2B", "Lower --num-envs or --rollout-steps"),
@@ -57,27 +56,3 @@ def test_a_missing_extra_names_the_install_command(tmp_path, capsys, monkeypatch
     assert main(["train", "--env", "Freeway", "--out", str(tmp_path / "a")]) == 2
     assert "pip install" in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_leaves_readable_results(tmp_path):
-    # A test runner in the background would pass on its own deafness to Ctrl-C.
-    program = (
-        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "runpy.run_module('pseudocount_jax', run_name='__main__')"
-    )
-    command = [sys.executable, "-c", program, "train", "--frames", "1B", "--out", tmp_path]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            deadline = time.monotonic() + 300
-            while not (tmp_path / "curves.png").exists() and time.monotonic() < deadline:
-                assert process.poll() is None
-                time.sleep(0.1)
-            process.send_signal(signal.SIGINT)
-            _, errors = process.communicate(timeout=120)
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert "interrupted" in errors
-    assert "Traceback" not in errors
-    assert len(pc.runs.load(tmp_path).episodes["seed"]) > 0

@@ -3,7 +3,6 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.runs.catalogue import AGENTS
 from pseudocount_jax.runs.config import configure, sections_by_setting
-from pseudocount_jax.runs.memory import seed_groups
 from pseudocount_jax.runs.presets import PRESETS, preset_values
 
 
@@ -43,12 +42,3 @@ def test_a_baseline_accepts_its_methods_flags():
 def test_no_setting_is_silently_dropped(settings, message):
     with pytest.raises(pc.InputError, match=message):
         configure(**settings)
-
-
-def test_groups_are_as_few_and_as_even_as_memory_allows():
-    # A seed's CTS takes 301 MB.
-    env, agent = configure(cts_size=42, cts_levels=8).build(range(1))
-    assert seed_groups(range(3, 8), env, agent, 2e9) == [range(3, 8)]
-    assert seed_groups(range(3, 8), env, agent, 1.4e9) == [range(3, 6), range(6, 8)]
-    with pytest.raises(pc.InputError, match=r"One seed needs about 3\d\d\.\d MB.*--cts-levels"):
-        seed_groups(range(3, 8), env, agent, 0.2e9)

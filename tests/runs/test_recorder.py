@@ -1,9 +1,11 @@
+import jax
 import numpy as np
 import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents.episodes import EpisodeLog
 from pseudocount_jax.agents.rooms import RoomLog
+from pseudocount_jax.folder.checkpoints import Position
 from pseudocount_jax.runs.recorder import Recorder
 
 
@@ -20,20 +22,35 @@ def three_steps(loss=(1, 2, 6), learnt=(True, True, True)):
     )
 
 
-def test_reset_steps_are_no_frames_and_recording_stops_at_the_seeds_share():
-    recorder = Recorder(7, frames=28, frames_per_transition=4)
-    entries = recorder.record(three_steps(loss=(1, 2, np.nan)))
+def recorder_at(frame=0, frames=10**12):
+    position = Position(seed=7, frame=frame)
+    return Recorder(position, frames=frames, frames_per_transition=4, steps_per_row=3)
+
+
+def test_reset_steps_are_no_frames_and_a_finished_seed_closes_its_row():
+    recorder = recorder_at(frames=28)
+    entries = recorder.record(jax.tree.map(lambda leaf: leaf[:2], three_steps()))
     assert recorder.finished
     assert {name: column.tolist() for name, column in entries.episodes.items()} == {
-        "seed": [7, 7], "frame": [8, 28], "return": [0, 70], "length": [0, 7], "rooms": [0, 6]
+        "seed": [7, 7], "frame": [4, 28], "return": [0, 70], "length": [0, 7], "rooms": [0, 6]
     }  # fmt: skip
     assert entries.pictures == {3: 7}
-    assert entries.metrics == {"seed": 7, "frame": 28, "loss": 1.5, "bonus": 0.5, "rooms": 6}
+    assert entries.metrics == {
+        "seed": 7, "frame": 28, "score": 35, "loss": 1.5, "bonus": 0.5, "rooms": 6
+    }  # fmt: skip
+
+
+def test_a_row_is_the_same_however_its_steps_arrive():
+    recorder = recorder_at()
+    assert recorder.record(jax.tree.map(lambda leaf: leaf[:1], three_steps())).metrics is None
+    assert recorder.steps_to_next_row == 2
+    row = recorder.record(jax.tree.map(lambda leaf: leaf[1:], three_steps())).metrics
+    assert row == recorder_at().record(three_steps()).metrics
+    assert row["loss"] == 3
 
 
 def test_frames_carry_on_and_loss_is_empty_until_learning_starts():
-    recorder = Recorder(0, frames=10**12, frames_per_transition=4)
-    recorder.frame = 2**32
+    recorder = recorder_at(2**32)
     row = recorder.record(three_steps(learnt=(False, False, False))).metrics
     assert np.isnan(row["loss"])
     row = recorder.record(three_steps(learnt=(False, True, True))).metrics
@@ -42,4 +59,4 @@ def test_frames_carry_on_and_loss_is_empty_until_learning_starts():
 
 def test_a_nan_loss_names_the_seed():
     with pytest.raises(pc.DivergedError, match=r"seed 7 .* frame 28"):
-        Recorder(7, frames=100, frames_per_transition=4).record(three_steps(loss=(1, np.nan, 1)))
+        recorder_at().record(three_steps(loss=(1, np.nan, 1)))

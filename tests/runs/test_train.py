@@ -6,7 +6,6 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
-from pseudocount_jax.runs import _train
 
 SHORT = {"frames": "3k", "log_every": 1024, "num_envs": 8, "max_episode_steps": 20}
 
@@ -18,8 +17,10 @@ def run(tmp_path_factory):
 
 
 def test_the_folder_holds_the_run(run):
-    names = sorted(path.name for path in run.folder.iterdir())
-    assert names == ["config.json", "curves.png", "episodes.csv", "metrics.csv", "rooms"]
+    names = sorted(path.name for path in run.folder.glob("[!.]*"))
+    assert " ".join(names) == (
+        "checkpoints config.json curves.png episodes.csv finished.json metrics.csv rooms"
+    )
     config = json.loads((run.folder / "config.json").read_text())
     assert (config["format_version"], config["frames"], config["first_seed"]) == (1, 3000, 4)
     assert "jax" in config["versions"]
@@ -29,7 +30,9 @@ def test_the_folder_holds_the_run(run):
     for seed in run.seeds:
         # Eight environments run out of time together, every 20 frames each.
         frames = run.episodes["frame"][run.episodes["seed"] == seed]
-        np.testing.assert_array_equal(frames, 160 * (1 + np.arange(len(frames)) // 8))
+        np.testing.assert_array_equal(
+            frames, 153 + np.arange(len(frames)) + 152 * (np.arange(len(frames)) // 8)
+        )
         assert 3000 <= run.metrics["frame"][run.metrics["seed"] == seed][-1] < 3000 + 8 * 32
 
 
@@ -41,10 +44,9 @@ def test_the_curves_have_a_line_for_each_seed(run):
     )
 
 
-def test_seeds_run_in_groups_give_the_same_folder(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(_train, "seed_groups", lambda seeds, *_: [seeds[:2], seeds[2:]])
-    grouped = pc.runs.train(out=tmp_path, progress=False, **run.settings)
-    np.testing.assert_equal(grouped.episodes, run.episodes)
+def test_seeds_run_in_groups_give_the_same_folder(run, tmp_path):
+    grouped = pc.runs.train(out=tmp_path, progress=False, **run.settings | {"group_size": 1})
+    assert (tmp_path / "episodes.csv").read_text() == (run.folder / "episodes.csv").read_text()
     np.testing.assert_allclose(grouped.metrics["loss"], run.metrics["loss"], rtol=1e-3)
 
 
@@ -56,9 +58,9 @@ def test_each_room_seen_has_a_picture_with_the_agent_in_it(run):
         assert room == (row - 1) // 4 * 3 + (column - 1) // 4
 
 
-def test_a_run_is_never_overwritten(run):
+def test_what_is_no_run_is_never_overwritten(run):
     before = {path: path.read_bytes() for path in run.folder.glob("*.*")}
-    for out in (run.folder, run.folder / "config.json", run.folder.parent):
+    for out in (run.folder / "rooms", run.folder / "config.json", run.folder.parent):
         with pytest.raises(pc.InputError, match="never overwrites"):
             pc.runs.train(out=out)
     assert {path: path.read_bytes() for path in run.folder.glob("*.*")} == before
@@ -92,6 +94,8 @@ def test_what_is_no_run_or_a_newer_one_is_not_loaded(tmp_path):
     (tmp_path / "config.json").write_text('{"format_version": 99}')
     with pytest.raises(pc.InputError, match="Upgrade"):
         pc.runs.load(tmp_path)
+    with pytest.raises(pc.InputError, match="Upgrade"):
+        pc.runs.train(out=tmp_path)
 
 
 def test_a_diverging_run_stops_and_stays_readable(tmp_path):
@@ -112,7 +116,7 @@ def test_atari_trains(tmp_path):
     settings = SHORT | {"env": "montezuma_revenge", "num_envs": 2, "frames": 700}
     results = pc.runs.train(out=tmp_path, seeds=2, progress=False, **settings)
     assert results.settings["env"] == "MontezumaRevenge"
-    assert results.episodes["frame"][:4].tolist() == [160, 160, 320, 320]
+    assert results.episodes["frame"][:4].tolist() == [156, 160, 316, 320]
     assert set(results.episodes["rooms"]) == {1}
     assert (results.metrics["bonus"] > 0).all()
     assert (tmp_path / "known_world.png").exists()
@@ -120,3 +124,12 @@ def test_atari_trains(tmp_path):
         (first_room,) = axis.images
         assert list(first_room.get_extent()) == [-0.5, 0.5, 1, 0]
     np.testing.assert_array_equal(first_room.get_array(), results.room_pictures(1)[1])
+
+    # The emulators are not saved: new episodes start, and none that was cut short is logged.
+    longer = pc.runs.train(out=tmp_path, seeds=2, progress=False, **settings | {"frames": 1200})
+    own = longer.episodes["seed"] == 0
+    resumed_at = results.frames_reached()[0]
+    later = longer.episodes["frame"][own & (longer.episodes["frame"] > resumed_at)]
+    assert later[:2].tolist() == [resumed_at + 156, resumed_at + 160]
+    assert set(longer.episodes["length"]) == {20}
+    assert np.isfinite(longer.metrics["loss"]).all()

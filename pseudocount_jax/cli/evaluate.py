@@ -1,0 +1,34 @@
+"""`pseudocount evaluate`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from pseudocount_jax.runs import evaluate, load_seed
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "evaluate",
+        help="play episodes with a trained seed, and film one",
+        description="Loads a seed's newest checkpoint, plays episodes without learning, prints their"
+        " scores, and writes a GIF of the first with the bonus traced beneath it.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=_run)
+    parser.add_argument("folder", help="a run's folder")
+    parser.add_argument("--seed", help="which of the run's seeds (the first)")
+    parser.add_argument("--episodes", metavar="N", help="how many to play (10)")
+    parser.add_argument("--gif", metavar="FILE", help="where to write it (FOLDER/seed-<seed>.gif)")
+    parser.add_argument("--gif-steps", metavar="N", help="the most steps that it shows (1000)")
+
+
+def _run(folder: str, seed: Any = None, gif: str | Path | None = None, **options: Any) -> None:
+    trained = load_seed(folder, seed)
+    gif = gif or Path(folder) / f"seed-{trained.seed}.gif"
+    played = evaluate(trained, gif=gif, **options)
+    for episode, (score, length) in enumerate(zip(played.scores, played.lengths, strict=True), 1):
+        print(f"episode {episode}: score {score:.10g} in {length} steps")
+    print(f"seed {trained.seed} at frame {trained.frame}: mean score {played.scores.mean():.6g}")
+    print(f"The GIF is {gif}")

@@ -1,0 +1,133 @@
+"""Each seed's checkpoints. They are a seed's own, so any devices and groups can take them up."""
+
+import dataclasses
+import json
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.files import draft_of, write_json
+from pseudocount_jax.folder.reader import check_version
+
+_KEPT = 2
+
+
+@dataclasses.dataclass(kw_only=True)
+class Position:
+    """How far one seed has got, in what the host counts."""
+
+    seed: int
+    frame: int = 0
+    steps: int = 0  # of the agent
+    episode_rows: int = 0
+    metric_rows: int = 0
+    recent_scores: list[float] = dataclasses.field(default_factory=list)
+    pictured_rooms: list[int] = dataclasses.field(default_factory=list)
+    # By column, the total and the count so far of the next row of metrics.
+    sums: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+
+
+class DamagedError(InputError):
+    """A checkpoint cannot be read, though an older one may be."""
+
+
+def checkpoint_path(folder: Path, seed: int, frame: int) -> Path:
+    return folder / layout.CHECKPOINTS / f"seed-{seed}-frame-{frame}"
+
+
+def saved_frames(folder: Path, seed: int) -> list[int]:
+    """The frames at which `seed` has a checkpoint, newest first."""
+    paths = (folder / layout.CHECKPOINTS).glob(f"seed-{seed}-frame-*")
+    frames = (path.name.split("-frame-")[1] for path in paths)
+    return sorted((int(frame) for frame in frames if frame.isdecimal()), reverse=True)
+
+
+def save_checkpoint(folder: Path, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
+    from pseudocount_jax.folder.arrays import save_arrays  # reports need not wait for orbax
+
+    path = checkpoint_path(folder, position.seed, position.frame)
+    draft = draft_of(path)
+    try:
+        about = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(position)}
+        write_json(draft / layout.POSITION, about)
+        save_arrays(draft / layout.ARRAYS, arrays)
+        draft.rename(path)
+    except (OSError, ValueError) as error:  # TensorStore raises ValueError for a full disk
+        shutil.rmtree(draft, ignore_errors=True)
+        raise OSError(f"{path.name} was not saved: {_cause(error)}") from error
+    for frame in saved_frames(folder, position.seed)[_KEPT:]:
+        _remove(checkpoint_path(folder, position.seed, frame))
+
+
+def load_checkpoint(
+    folder: Path, seed: int, frame: int, like: Mapping[str, Any]
+) -> tuple[Position, dict[str, np.ndarray]]:
+    """The arrays named in `like`, each of which must have the shape and type that it has there."""
+    from pseudocount_jax.folder.arrays import load_arrays
+
+    path = checkpoint_path(folder, seed, frame)
+    try:
+        about = json.loads((path / layout.POSITION).read_bytes())
+        check_version(path, about.pop("format_version"))
+        position = Position(**about)
+        if (position.seed, position.frame) != (seed, frame):
+            raise ValueError(f"it holds seed {position.seed} at frame {position.frame}")
+        arrays = load_arrays(path / layout.ARRAYS, like)
+        for name, wanted in like.items():
+            if (arrays[name].shape, arrays[name].dtype) != (wanted.shape, wanted.dtype):
+                raise ValueError(f"its {name} does not fit the settings in {layout.CONFIG}")
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # orbax wraps what went wrong in a bare Exception
+        raise DamagedError(f"The checkpoint {path} cannot be read: {_cause(error)}.") from error
+    return position, arrays
+
+
+def load_newest(
+    folder: Path, seed: int, like: Mapping[str, Any]
+) -> tuple[Position, dict[str, np.ndarray]] | None:
+    """The seed's newest checkpoint that reads whole, or None if it has none at all."""
+    frames = saved_frames(folder, seed)
+    for frame in frames:
+        try:
+            return load_checkpoint(folder, seed, frame, like)
+        except DamagedError as error:
+            if frame == frames[-1]:
+                raise InputError(
+                    f"{error} Seed {seed} has no earlier one. Restore it, or delete that seed's"
+                    " checkpoints to train it again from frame 0."
+                ) from None
+            print(f"{error} Going back to the one before.", file=sys.stderr)
+    return None
+
+
+def discard_later(folder: Path, positions: Mapping[int, Position]) -> None:
+    """Removes the checkpoints past each seed's position, and whatever a kill left half written."""
+    for draft in (folder / layout.CHECKPOINTS).glob(f"*{layout.DRAFT}"):
+        shutil.rmtree(draft)
+    for seed, position in positions.items():
+        for frame in saved_frames(folder, seed):
+            if frame > position.frame:
+                _remove(checkpoint_path(folder, seed, frame))
+
+
+def _remove(path: Path) -> None:
+    # Renamed first, so that a kill does not leave half a checkpoint under a good name.
+    shutil.rmtree(path.rename(draft_of(path)))
+
+
+def _cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    text = getattr(error, "strerror", None) or str(error)
+    # TensorStore's messages run to pages. The system's own words are in brackets.
+    if system := re.search(r"\[OS error [^\]]*?: (?:E[A-Z]+ )?([^\]]+)\]", text):
+        return system[1]
+    return re.split(r" \[|\n", text)[0][:200]

@@ -1,0 +1,79 @@
+"""The two tables of a run, which grow by whole rows."""
+
+import collections
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.files import replacing
+
+_LONGEST_ROW = 4096
+_SPREADSHEET_ROWS = 2**20
+
+
+def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
+    """Sorted by seed and then frame, whatever order the file has."""
+    types = collections.defaultdict(lambda: "float64")  # type: ignore[var-annotated]
+    try:
+        table = pd.read_csv(
+            io.BytesIO(_without_torn_row(path.read_bytes())),
+            dtype=types,
+            index_col=False,
+            skipinitialspace=True,
+            float_precision="round_trip",
+        )
+        # Spreadsheets leave empty rows, and columns with no name.
+        table = table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
+        _check(table, required, seeds)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {path}: {str(error).strip()}. It must be UTF-8 text with commas between"
+            f" plain numbers, under a header that starts {','.join(required)}."
+        ) from None
+    table = table.astype({name: "int64" for name in layout.INTEGER_COLUMNS if name in table})
+    return table.sort_values(["seed", "frame"], kind="stable", ignore_index=True)
+
+
+def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
+    if missing := [name for name in required if name not in table]:
+        raise ValueError(f"it has no column {missing[0]!r}")
+    for name in table.columns.intersection([*layout.INTEGER_COLUMNS, "return"]):
+        # A mean over episodes would skip a gap, and look whole.
+        if (gaps := ~np.isfinite(table[name])).any():
+            raise ValueError(f"row {gaps.idxmax() + 1} has no {name}")
+        if name != "return" and (broken := table[name] % 1 != 0).any():
+            raise ValueError(f"the {name} of row {broken.idxmax() + 1} is no whole number")
+    if (strange := ~table["seed"].between(seeds[0], seeds[-1])).any():
+        raise ValueError(f"row {strange.idxmax() + 1} has a seed that {layout.CONFIG} has not")
+
+
+def _without_torn_row(text: bytes) -> bytes:
+    """A row being written lacks its line end and some cells. An editor drops only the line end."""
+    end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+    header, last = text[:_LONGEST_ROW].split(b"\n")[0].split(b"\r")[0], text[end:]
+    torn = end and last and (last.count(b",") < header.count(b",") or last.endswith(b","))
+    return text[:end] if torn else text
+
+
+def cut_by_spreadsheet(table: pd.DataFrame) -> bool:
+    return len(table) + 1 == _SPREADSHEET_ROWS
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    with replacing(path) as file:
+        table.to_csv(file, index=False, lineterminator="\n")
+
+
+def append_rows(path: Path, rows: pd.DataFrame) -> None:
+    with open(path, "r+b") as file:
+        # Another host may have died in the middle of a row.
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_ROW))
+        file.seek(start + file.read().rfind(b"\n") + 1)
+        file.truncate()
+        file.write(rows.to_csv(index=False, header=False, lineterminator="\n").encode())

@@ -1,0 +1,83 @@
+"""Plays episodes with a trained seed, which learns nothing."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+from tqdm.auto import tqdm
+
+from pseudocount_jax._settings import count
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.writer import make_folder
+from pseudocount_jax.report.film import save_film
+from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.trained import Trained
+
+# Training's emulators are on the streams numbered by frame, which is far below this.
+_STREAM = 2**62
+_MOST_EPISODES = 1000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Evaluation:
+    """Each episode's raw score and length in steps, and the bonus of each step in the GIF."""
+
+    scores: np.ndarray
+    lengths: np.ndarray
+    bonus: np.ndarray
+
+
+def evaluate(
+    trained: Trained,
+    *,
+    episodes: int = 10,
+    gif: str | os.PathLike[str] | None = None,
+    gif_steps: int = 1000,
+    progress: bool = True,
+) -> Evaluation:
+    """Plays one episode in each of `episodes` environments, as `pseudocount evaluate` does.
+
+    The first so many to end in fewer environments would favour short episodes. The same call
+    plays the same episodes.
+
+    Args:
+        trained: from `load_seed`.
+        gif: a file for the first episode, with its bonus traced beneath it.
+        gif_steps: the most steps that the GIF shows.
+    """
+    if not isinstance(trained, Trained):
+        raise InputError(f"evaluate takes what pc.runs.load_seed returns, not {trained!r}.")
+    episodes = count(1, _MOST_EPISODES)("episodes", episodes)
+    gif_steps = count(1, 30_000)("gif_steps", gif_steps)
+    if gif is not None:
+        gif = Path(gif).expanduser()
+        if gif.suffix.lower() != ".gif" or gif.is_dir():
+            raise InputError(f"The GIF (--gif) must be a file whose name ends in .gif, not {gif}.")
+        make_folder(gif.parent)
+    seeds = range(trained.seed, trained.seed + 1)
+    env = configure(**trained.settings).build_env(episodes, seeds, [_STREAM])
+    step, query = jax.jit(env.step), jax.jit(trained.bonus.query)
+
+    key = jax.random.fold_in(jax.random.key(trained.seed), 2**32 - 1)
+    state, timestep = env.reset(key)
+    scores, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
+    playing = np.ones(episodes, bool)
+    screens, bonuses = [], []
+    with tqdm(total=episodes, unit=" episodes", disable=not progress, miniters=0) as bar:
+        while playing.any():
+            key, action_key = jax.random.split(key)
+            state, timestep = step(state, trained.policy(action_key, timestep.observation))
+            timestep = jax.device_get(timestep)
+            if gif and playing[0] and len(screens) < gif_steps:
+                screens.append(env.render() if env.render else timestep.observation[0, ..., -1])
+                bonuses.append(query(trained.bonus_state, timestep.observation[:1]).item())
+            scores += np.where(playing, timestep.reward, 0)
+            lengths += playing
+            playing &= ~timestep.last
+            bar.set_postfix_str(f"step {lengths.max()}", refresh=False)
+            bar.update(int((~playing).sum()) - bar.n)
+    if gif:
+        save_film(Path(gif), screens, np.array(bonuses))
+    return Evaluation(scores=scores, lengths=lengths, bonus=np.array(bonuses))

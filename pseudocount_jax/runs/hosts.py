@@ -1,0 +1,71 @@
+"""The processes of a `jax.distributed` run. Seeds share nothing, so hosts trade only messages."""
+
+import contextlib
+import itertools
+import json
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+
+# JAX has no public barrier without a time limit, and one host may finish hours before another.
+from jax._src.distributed import global_state
+
+from pseudocount_jax.errors import InputError
+
+_POLL_SECONDS = 0.05
+_RUNS = itertools.count()
+
+
+class Hosts:
+    """Every host must make the same calls of `together` and `gather`, in the same order."""
+
+    def __init__(self, signals: Sequence[signal.Signals]) -> None:
+        self.index, self.count = jax.process_index(), jax.process_count()
+        self._signals = signals
+        self._store: Any = global_state.client if self.count > 1 else None
+        self._prefix = f"pseudocount/{next(_RUNS)}"
+        self._rounds = itertools.count()
+
+    @property
+    def leads(self) -> bool:
+        return self.index == 0
+
+    def reason_to_stop(self) -> str | None:
+        if self._signals:
+            return self._signals[0].name
+        if self._store and self._store.key_value_dir_get(f"{self._prefix}/stop/"):
+            return "another host"
+        return None
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Ends when every host has ended the block, and raises on all if one of them raised."""
+        try:
+            yield
+        except Exception as error:
+            self._ask_to_stop()
+            self.gather([isinstance(error, InputError), str(error)])
+            raise
+        for host, failure in enumerate(self.gather(None)):
+            if failure:
+                refused, message = failure
+                raise (InputError if refused else InterruptedError)(f"On host {host}: {message}")
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every host's `value`, which must suit JSON, in order."""
+        if not self._store:
+            return [value]
+        prefix = f"{self._prefix}/{next(self._rounds)}/"
+        self._store.key_value_set(f"{prefix}{self.index:06}", json.dumps(value))
+        while len(posted := self._store.key_value_dir_get(prefix)) < self.count:
+            if self._signals:
+                self._ask_to_stop()
+            time.sleep(_POLL_SECONDS)
+        return [json.loads(text) for _, text in sorted(posted)]
+
+    def _ask_to_stop(self) -> None:
+        if self._store:
+            self._store.key_value_set(f"{self._prefix}/stop/all", "1", allow_overwrite=True)

@@ -1,0 +1,90 @@
+"""Which seeds train together, on which device, so that they fit in memory."""
+
+import itertools
+import math
+
+import jax
+import psutil
+
+from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax.agents import Agent
+from pseudocount_jax.envs import Environment
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.config import RunSettings
+from pseudocount_jax.runs.states import state_shapes
+
+# Left free for the compiler and for error in the estimates.
+_USABLE_SHARE = 0.8
+
+# The seeds that train at one time, by device.
+Group = dict[jax.Device, range]
+
+
+def split_evenly(seeds: range, parts: int) -> list[range]:
+    """The first parts are longer by one where they must be, and the last may be empty."""
+    size, spare = divmod(len(seeds), parts)
+    edges = [part * size + min(part, spare) for part in range(parts + 1)]
+    return [seeds[start:stop] for start, stop in itertools.pairwise(edges)]
+
+
+def place_seeds(seeds: range, env: Environment, agent: Agent, run: RunSettings) -> list[Group]:
+    """Splits one host's seeds into the fewest groups that fit, and each over the devices."""
+    if not seeds:
+        return []
+    devices = jax.local_devices()[: run.devices][: len(seeds)]
+    memory_bytes = run.memory_gb and 1e9 * run.memory_gb
+    at_once = min(
+        _seeds_that_fit(len(seeds), env, agent, devices, memory_bytes),
+        len(devices) * (run.group_size or len(seeds)),
+    )
+    return [
+        {
+            device: part
+            for device, part in zip(devices, split_evenly(group, len(devices)), strict=True)
+            if part
+        }
+        for group in split_evenly(seeds, math.ceil(len(seeds) / at_once))
+    ]
+
+
+def _seeds_that_fit(
+    num_seeds: int,
+    env: Environment,
+    agent: Agent,
+    devices: list[jax.Device],
+    memory_bytes: float | None,
+) -> int:
+    state_bytes = tree_bytes(state_shapes(agent))
+    seed_bytes = state_bytes + agent.workspace_bytes
+    host_bytes = _USABLE_SHARE * psutil.virtual_memory().available
+    if devices[0].platform == "cpu":  # all CPU devices share the host's memory
+        device_bytes = host_bytes = memory_bytes or host_bytes
+        emulator_bytes, memories = env.host_bytes, 1
+    else:
+        stats = [device.memory_stats() for device in devices]
+        free_bytes = min(stat["bytes_limit"] - stat["bytes_in_use"] for stat in stats)
+        device_bytes = memory_bytes or _USABLE_SHARE * free_bytes
+        emulator_bytes, memories = 0, len(devices)
+
+    if seed_bytes + emulator_bytes > device_bytes:
+        raise InputError(
+            f"One seed needs about {_size(seed_bytes + emulator_bytes)} of memory, and"
+            f" {_size(device_bytes)} can be used: {_size(state_bytes)} of state,"
+            f" {_size(agent.workspace_bytes)} to learn, and {_size(emulator_bytes)} of emulators."
+            " Lower --num-envs or --rollout-steps, or for the state, --cts-levels, --cts-size"
+            " or DQN's --replay-size."
+        )
+    # Emulators stay in memory after their group has finished.
+    spare_bytes = device_bytes - num_seeds * emulator_bytes
+    if num_seeds * env.host_bytes > host_bytes or spare_bytes < seed_bytes:
+        raise InputError(
+            f"The emulators of {num_seeds} seeds need {_size(num_seeds * env.host_bytes)} of"
+            f" memory, of {_size(host_bytes)} that can be used. Lower --num-envs, or split --seeds"
+            " over several runs with --first-seed."
+        )
+    # Saving or loading a checkpoint holds one more seed's state for a moment.
+    return memories * max(1, int((spare_bytes - state_bytes) // seed_bytes))
+
+
+def _size(num_bytes: float) -> str:
+    return f"{num_bytes / 1e9:,.1f} GB" if num_bytes >= 1e9 else f"{num_bytes / 1e6:,.1f} MB"

@@ -1,0 +1,51 @@
+"""Runs the command in processes of its own."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+
+# A test runner in the background would pass on its own deafness to Ctrl-C.
+PROGRAM = (
+    "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    "runpy.run_module('pseudocount_jax', run_name='__main__')"
+)
+# The quickest run to compile.
+TINY = {"agent": "a2c", "bonus": "none", "num_envs": 4, "max_episode_steps": 30, "log_every": 512}
+
+
+def flags(settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+
+
+@contextlib.contextmanager
+def started(*arguments, **environment):
+    with subprocess.Popen(
+        [sys.executable, "-c", PROGRAM, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def tables(folder):
+    return [(folder / name).read_text() for name in ("episodes.csv", "metrics.csv")]
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and ".locks" not in path.parts)
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}

@@ -1,0 +1,76 @@
+import contextlib
+import signal
+import socket
+
+import chex
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.folder.checkpoints import saved_frames
+from tests.processes import TINY, flags, started, tables, wait_until
+
+# One seed to a compiled call, so that not even rounding differs.
+SETTINGS = TINY | {"seeds": 5, "group_size": 1, "frames": 1950}
+
+
+def devices(count):
+    return {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
+
+
+@contextlib.contextmanager
+def two_hosts(*arguments, devices_each=1):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    command = ["train", *arguments, "--coordinator", address, "--num-processes=2"]
+    environment = devices(devices_each) | {"JAX_COORDINATOR_BIND_ADDRESS": address}
+    with (
+        started(*command, "--process-id=0", **environment) as first,
+        started(*command, "--process-id=1", **environment) as second,
+    ):
+        yield first, second
+
+
+def succeeds(process):
+    said, errors = process.communicate(timeout=400)
+    assert process.returncode == 0, errors
+    return said
+
+
+def test_a_run_moved_from_four_devices_to_two_hosts_is_the_run_on_one(tmp_path):
+    alone = pc.runs.train(out=tmp_path / "alone", progress=False, **SETTINGS | {"frames": 4000})
+    out = tmp_path / "moved"
+    with started("train", "--out", out, *flags(SETTINGS), **devices(4)) as process:
+        succeeds(process)
+    with two_hosts("--out", out, *flags(SETTINGS | {"frames": 4000})) as hosts:
+        first, second = map(succeeds, hosts)
+    assert "resuming from frame 1984" in first
+    assert "seed 4: score" in first
+    assert "seed 4" not in second
+    assert tables(out) == tables(alone.folder)
+    trained = [pc.runs.load_seed(folder, 4).params for folder in (out, alone.folder)]
+    chex.assert_trees_all_equal(*trained)
+
+
+def test_when_one_host_is_asked_to_stop_both_save(tmp_path):
+    with two_hosts("--out", tmp_path, *flags(TINY), "--seeds=2", "--frames=1B") as hosts:
+        wait_until((tmp_path / "rooms" / "1").exists, hosts[1])
+        wait_until((tmp_path / "rooms" / "0").exists, hosts[0])
+        hosts[1].send_signal(signal.SIGTERM)
+        errors = [host.communicate(timeout=400)[1] for host in hosts]
+    assert "Stopped by another host, and saved" in errors[0]
+    assert "Stopped by SIGTERM, and saved" in errors[1]
+    assert [saved_frames(tmp_path, seed) for seed in (0, 1)] == [
+        [frame] for frame in pc.runs.load(tmp_path).frames_reached()
+    ]
+
+
+@pytest.mark.slow
+def test_atari_seeds_are_the_same_on_two_hosts_of_two_devices(tmp_path):
+    pytest.importorskip("envpool")
+    settings = SETTINGS | {"env": "MsPacman", "bonus": "cts", "max_episode_steps": 150}
+    settings |= {"frames": 6000, "cts_size": 16}
+    alone = pc.runs.train(out=tmp_path / "alone", progress=False, **settings)
+    with two_hosts("--out", tmp_path / "spread", *flags(settings), devices_each=2) as hosts:
+        list(map(succeeds, hosts))
+    assert len(set(alone.episodes["return"])) > 5
+    assert tables(tmp_path / "spread") == tables(alone.folder)

@@ -1,0 +1,27 @@
+import jax
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.placement import place_seeds, split_evenly
+
+
+def test_seeds_split_as_evenly_as_they_can():
+    assert split_evenly(range(3, 8), 3) == [range(3, 5), range(5, 7), range(7, 8)]
+    assert list(map(list, split_evenly(range(1), 2))) == [[0], []]
+
+
+def test_groups_are_as_few_and_as_even_as_memory_allows():
+    big = {"cts_size": 42, "cts_levels": 8}  # 301 MB a seed
+    env, agent = configure(**big).build(range(1))
+
+    def groups(**settings):
+        placed = place_seeds(range(3, 8), env, agent, configure(**big, **settings).run)
+        return [group[jax.local_devices()[0]] for group in placed]
+
+    assert groups(memory_gb=2) == [range(3, 8)]
+    assert groups(memory_gb=1.4) == [range(3, 6), range(6, 8)]
+    assert groups(memory_gb=2, group_size=2) == [range(3, 5), range(5, 7), range(7, 8)]
+    assert len(groups(memory_gb=0.4)) == 5
+    with pytest.raises(pc.InputError, match=r"One seed needs about 3\d\d\.\d MB.*--cts-levels"):
+        groups(memory_gb=0.2)

@@ -1,0 +1,189 @@
+import json
+import resource
+import shutil
+import struct
+
+import jax
+import numpy as np
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+
+import pseudocount_jax as pc
+from pseudocount_jax.folder.checkpoints import checkpoint_path, saved_frames
+from pseudocount_jax.folder.locks import claim
+from pseudocount_jax.runs import saving, states
+from tests.processes import TINY, contents, tables
+
+SETTINGS = TINY | {"seeds": 2, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return pc.runs.train(out=tmp_path_factory.mktemp("whole"), frames=4000, **SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def half(tmp_path_factory):
+    out = tmp_path_factory.mktemp("half")
+    return pc.runs.train(out=out, frames=1950, checkpoint_every=300, **SETTINGS)
+
+
+@pytest.fixture
+def folder(half, tmp_path):
+    return shutil.copytree(half.folder, tmp_path / "Jo's $run =1")
+
+
+def largest_file(checkpoint):
+    return max(filter(lambda p: p.is_file(), checkpoint.rglob("*")), key=lambda p: p.stat().st_size)
+
+
+def newest(folder, seed):
+    return checkpoint_path(folder, seed, saved_frames(folder, seed)[0])
+
+
+def test_only_two_checkpoints_of_a_seed_are_kept(half):
+    assert len(list((half.folder / "checkpoints").iterdir())) == 4
+    assert saved_frames(half.folder, 1) == [1984, 1860]  # 124 frames to a step
+
+
+def test_more_frames_extend_a_run_to_what_it_would_have_been(whole, folder, capsys):
+    pc.runs.train(out=folder, frames=4000, devices=1, label="later", **SETTINGS)
+    assert "resuming from frame 1984\n" in capsys.readouterr().out
+    assert tables(folder) == tables(whole.folder)
+    assert pc.runs.load(folder).settings["frames"] == 4000
+
+
+def test_a_finished_run_says_so_and_needs_no_checkpoints(folder, capsys):
+    shutil.rmtree(folder / "checkpoints")
+    before = contents(folder)
+    pc.runs.train(out=folder, frames=1950, **SETTINGS | {"log_every": 99})
+    assert "already finished" in capsys.readouterr().out
+    with pytest.raises(pc.InputError, match="no checkpoint left"):
+        pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"discount": 0.5, "seeds": 3}, r"seeds .* 2 there and 3 here; discount .* 0.99 there"),
+        ({"bonus": "cts"}, r"settings: bonus \(--bonus\) is none there and cts here\. Give"),
+        ({"frames": 1000}, "1950 there and 1000 here"),
+    ],
+)
+def test_other_settings_are_named_and_touch_nothing(folder, changes, message):
+    before = contents(folder)
+    with pytest.raises(pc.InputError, match=message):
+        pc.runs.train(out=folder, **SETTINGS | {"frames": 4000} | changes)
+    assert contents(folder) == before
+
+
+def test_a_run_that_annealed_to_its_end_cannot_be_extended(folder):
+    config = json.loads((folder / "config.json").read_text()) | {"anneal_frames": 1950}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(pc.InputError, match="cannot be extended"):
+        pc.runs.train(out=folder, frames=4000, anneal_frames=4000, **SETTINGS)
+
+
+@pytest.mark.parametrize("host", [0, 1])
+def test_a_live_folder_is_refused(folder, host):
+    with claim(folder, host), pytest.raises(pc.InputError, match="Another process"):
+        pc.runs.train(out=folder, frames=4000, **SETTINGS)
+
+
+def test_damaged_checkpoints_and_torn_rows_are_passed_over(whole, folder, capsys):
+    cut, flipped = (largest_file(newest(folder, seed)) for seed in (0, 1))
+    cut.write_bytes(cut.read_bytes()[:1000])
+    data = bytearray(flipped.read_bytes())
+    data[len(data) // 2] ^= 1
+    flipped.write_bytes(data)
+    (folder / "checkpoints" / "seed-0-frame-2108.part").mkdir()
+    with open(folder / "episodes.csv", "a") as file:
+        file.write("1,20")
+    np.save(folder / "rooms" / "0" / "8.npy", np.zeros((13, 13), np.uint8))
+
+    results = pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    said, warned = capsys.readouterr()
+    assert "resuming from frame 1860" in said
+    assert warned.count("cannot be read") == 2
+    assert tables(folder) == tables(whole.folder)
+    np.testing.assert_equal(results.room_pictures(0), whole.room_pictures(0))
+    assert len(list((folder / "checkpoints").iterdir())) == 4
+
+
+def test_what_cannot_be_made_whole_is_refused_and_kept(folder):
+    text = (folder / "episodes.csv").read_text()
+    (folder / "episodes.csv").write_text(text[: text.rindex("\n", 0, -1) + 1])
+    with pytest.raises(pc.InputError, match="63 rows of seed 1 .* counted 64"):
+        pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    for path in folder.glob("checkpoints/seed-1-*/position.json"):
+        path.write_text("")
+    before = contents(folder)
+    with pytest.raises(pc.InputError, match="Seed 1 has no earlier one"):
+        pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    assert contents(folder) == before
+
+
+def test_a_save_that_does_not_fit_keeps_the_checkpoint_before(whole, folder):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk(rows):
+        if rows[0]["frame"] > 3000:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+
+    try:
+        with pytest.raises(
+            OSError, match="not saved: File too large. Earlier checkpoints are kept"
+        ):
+            pc.runs.train(out=folder, frames=4000, callback=fill_the_disk, **SETTINGS)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(folder.rglob("*.part"))
+    pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    assert tables(folder) == tables(whole.folder)
+
+
+def test_a_seed_without_a_checkpoint_starts_beside_one_that_resumes(whole, folder, monkeypatch):
+    monkeypatch.setattr(saving, "_DEFAULT_SECONDS", 0)
+    monkeypatch.setattr(saving, "_REST", 0)
+    (folder / "finished.json").unlink()
+    for path in folder.glob("checkpoints/seed-0-*"):
+        shutil.rmtree(path)
+    pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    assert tables(folder) == tables(whole.folder)
+    assert saved_frames(folder, 0) == [4092, 3968]  # saved by the clock, and at the end
+
+
+def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_path):
+    logged = []
+
+    def log(rows):
+        logged.extend(rows)
+        if (rows[0]["seed"], rows[0]["frame"]) == (1, 992):
+            raise ConnectionError
+
+    settings = SETTINGS | {"frames": 4000, "callback": log, "tensorboard": True, "group_size": 1}
+    with pytest.raises(ConnectionError):
+        pc.runs.train(out=tmp_path, **settings)
+    results = pc.runs.train(out=tmp_path, **settings)
+    assert tables(tmp_path)[0] == tables(whole.folder)[0]
+    for name, column in results.metrics.items():
+        np.testing.assert_array_equal([row[name] for row in logged], column)
+    assert logged[-1]["score"] == results.final_scores()[1]
+
+    losses = {}
+    for path in (tmp_path / "tensorboard" / "seed-1").iterdir():
+        data = path.read_bytes()
+        while data:  # a length, a checksum, an event, a checksum
+            end = 12 + struct.unpack("<Q", data[:8])[0]
+            event, data = Event.FromString(data[12:end]), data[end + 4 :]
+            losses |= {event.step: v.simple_value for v in event.summary.value if v.tag == "loss"}
+    assert losses == pytest.approx({row["frame"]: row["loss"] for row in logged if row["seed"]})
+
+
+def test_large_arrays_reach_the_device_in_pieces(monkeypatch):
+    monkeypatch.setattr(states, "_PIECE_BYTES", 30)
+    tables = np.arange(42, dtype=np.float32).reshape(2, 7, 3)
+    shapes = {"table": jax.ShapeDtypeStruct((7, 3), np.float32)}
+    stack = states.stack_states(shapes, ({"table": t} for t in tables), 2, jax.local_devices()[0])
+    np.testing.assert_array_equal(stack["table"], tables)
