@@ -11,8 +11,8 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "evaluate",
         help="play episodes with a trained seed, and film one",
-        description="Loads a seed's newest checkpoint, plays episodes without learning, prints their"
-        " scores, and writes a GIF of the first with the bonus traced beneath it.",
+        description="Loads a seed's newest checkpoint, plays episodes without learning, prints"
+        " their scores, and writes a GIF of the first with the bonus traced beneath it.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )

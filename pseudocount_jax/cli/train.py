@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import signal
+import sys
 from typing import Any
 
 import jax
@@ -59,6 +61,8 @@ def _join_hosts(
             f"Cannot join the hosts: {error} Give --coordinator HOST:PORT, --num-processes N and"
             " a --process-id from 0 to N - 1."
         ) from None
+    # An orderly exit tells the other hosts, which would else wait for a missed heartbeat.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -> None:

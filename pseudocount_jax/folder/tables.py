@@ -26,7 +26,6 @@ def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFram
             dtype=types,
             index_col=False,
             skipinitialspace=True,
-            float_precision="round_trip",
         )
         # Spreadsheets leave empty rows, and columns with no name.
         table = table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]

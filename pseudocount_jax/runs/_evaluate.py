@@ -64,7 +64,8 @@ def evaluate(
     state, timestep = env.reset(key)
     scores, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     playing = np.ones(episodes, bool)
-    screens, bonuses = [], []
+    screens: list[np.ndarray] = []
+    bonuses = []
     with tqdm(total=episodes, unit=" episodes", disable=not progress, miniters=0) as bar:
         while playing.any():
             key, action_key = jax.random.split(key)

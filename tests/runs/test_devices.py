@@ -10,7 +10,7 @@ from pseudocount_jax.folder.checkpoints import saved_frames
 from tests.processes import TINY, flags, started, tables, wait_until
 
 # One seed to a compiled call, so that not even rounding differs.
-SETTINGS = TINY | {"seeds": 5, "group_size": 1, "frames": 1950}
+SETTINGS = TINY | {"seeds": 5, "group_size": 1, "frames": 1930}
 
 
 def devices(count):
@@ -43,7 +43,7 @@ def test_a_run_moved_from_four_devices_to_two_hosts_is_the_run_on_one(tmp_path):
         succeeds(process)
     with two_hosts("--out", out, *flags(SETTINGS | {"frames": 4000})) as hosts:
         first, second = map(succeeds, hosts)
-    assert "resuming from frame 1984" in first
+    assert "resuming from frame 1936" in first
     assert "seed 4: score" in first
     assert "seed 4" not in second
     assert tables(out) == tables(alone.folder)

@@ -14,6 +14,7 @@ from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.runs import saving, states
 from tests.processes import TINY, contents, tables
 
+# A step is 5 moves in 4 mazes, and each 31st move is a reset: 100 steps make 1936 frames.
 SETTINGS = TINY | {"seeds": 2, "progress": False}
 
 
@@ -25,7 +26,7 @@ def whole(tmp_path_factory):
 @pytest.fixture(scope="module")
 def half(tmp_path_factory):
     out = tmp_path_factory.mktemp("half")
-    return pc.runs.train(out=out, frames=1950, checkpoint_every=300, **SETTINGS)
+    return pc.runs.train(out=out, frames=1930, checkpoint_every=300, **SETTINGS)
 
 
 @pytest.fixture
@@ -43,12 +44,12 @@ def newest(folder, seed):
 
 def test_only_two_checkpoints_of_a_seed_are_kept(half):
     assert len(list((half.folder / "checkpoints").iterdir())) == 4
-    assert saved_frames(half.folder, 1) == [1984, 1860]  # 124 frames to a step
+    assert saved_frames(half.folder, 1) == [1936, 1800]
 
 
 def test_more_frames_extend_a_run_to_what_it_would_have_been(whole, folder, capsys):
     pc.runs.train(out=folder, frames=4000, devices=1, label="later", **SETTINGS)
-    assert "resuming from frame 1984\n" in capsys.readouterr().out
+    assert "resuming from frame 1936\n" in capsys.readouterr().out
     assert tables(folder) == tables(whole.folder)
     assert pc.runs.load(folder).settings["frames"] == 4000
 
@@ -56,7 +57,7 @@ def test_more_frames_extend_a_run_to_what_it_would_have_been(whole, folder, caps
 def test_a_finished_run_says_so_and_needs_no_checkpoints(folder, capsys):
     shutil.rmtree(folder / "checkpoints")
     before = contents(folder)
-    pc.runs.train(out=folder, frames=1950, **SETTINGS | {"log_every": 99})
+    pc.runs.train(out=folder, frames=1930, **SETTINGS | {"log_every": 99})
     assert "already finished" in capsys.readouterr().out
     with pytest.raises(pc.InputError, match="no checkpoint left"):
         pc.runs.train(out=folder, frames=4000, **SETTINGS)
@@ -68,7 +69,7 @@ def test_a_finished_run_says_so_and_needs_no_checkpoints(folder, capsys):
     [
         ({"discount": 0.5, "seeds": 3}, r"seeds .* 2 there and 3 here; discount .* 0.99 there"),
         ({"bonus": "cts"}, r"settings: bonus \(--bonus\) is none there and cts here\. Give"),
-        ({"frames": 1000}, "1950 there and 1000 here"),
+        ({"frames": 1000}, "1930 there and 1000 here"),
     ],
 )
 def test_other_settings_are_named_and_touch_nothing(folder, changes, message):
@@ -79,7 +80,7 @@ def test_other_settings_are_named_and_touch_nothing(folder, changes, message):
 
 
 def test_a_run_that_annealed_to_its_end_cannot_be_extended(folder):
-    config = json.loads((folder / "config.json").read_text()) | {"anneal_frames": 1950}
+    config = json.loads((folder / "config.json").read_text()) | {"anneal_frames": 1930}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(pc.InputError, match="cannot be extended"):
         pc.runs.train(out=folder, frames=4000, anneal_frames=4000, **SETTINGS)
@@ -104,7 +105,7 @@ def test_damaged_checkpoints_and_torn_rows_are_passed_over(whole, folder, capsys
 
     results = pc.runs.train(out=folder, frames=4000, **SETTINGS)
     said, warned = capsys.readouterr()
-    assert "resuming from frame 1860" in said
+    assert "resuming from frame 1800" in said
     assert warned.count("cannot be read") == 2
     assert tables(folder) == tables(whole.folder)
     np.testing.assert_equal(results.room_pictures(0), whole.room_pictures(0))
@@ -114,7 +115,7 @@ def test_damaged_checkpoints_and_torn_rows_are_passed_over(whole, folder, capsys
 def test_what_cannot_be_made_whole_is_refused_and_kept(folder):
     text = (folder / "episodes.csv").read_text()
     (folder / "episodes.csv").write_text(text[: text.rindex("\n", 0, -1) + 1])
-    with pytest.raises(pc.InputError, match="63 rows of seed 1 .* counted 64"):
+    with pytest.raises(pc.InputError, match=r"63 rows of seed 1 .* counted 64"):
         pc.runs.train(out=folder, frames=4000, **SETTINGS)
     for path in folder.glob("checkpoints/seed-1-*/position.json"):
         path.write_text("")
@@ -129,12 +130,10 @@ def test_a_save_that_does_not_fit_keeps_the_checkpoint_before(whole, folder):
 
     def fill_the_disk(rows):
         if rows[0]["frame"] > 3000:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
 
     try:
-        with pytest.raises(
-            OSError, match="not saved: File too large. Earlier checkpoints are kept"
-        ):
+        with pytest.raises(OSError, match=r"not saved: File too large\. Earlier checkpoints"):
             pc.runs.train(out=folder, frames=4000, callback=fill_the_disk, **SETTINGS)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -151,7 +150,7 @@ def test_a_seed_without_a_checkpoint_starts_beside_one_that_resumes(whole, folde
         shutil.rmtree(path)
     pc.runs.train(out=folder, frames=4000, **SETTINGS)
     assert tables(folder) == tables(whole.folder)
-    assert saved_frames(folder, 0) == [4092, 3968]  # saved by the clock, and at the end
+    assert saved_frames(folder, 0) == [4008, 3872]  # saved by the clock, and at the end
 
 
 def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_path):
@@ -159,7 +158,7 @@ def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_pat
 
     def log(rows):
         logged.extend(rows)
-        if (rows[0]["seed"], rows[0]["frame"]) == (1, 992):
+        if (rows[0]["seed"], rows[0]["frame"]) == (1, 968):
             raise ConnectionError
 
     settings = SETTINGS | {"frames": 4000, "callback": log, "tensorboard": True, "group_size": 1}
@@ -171,14 +170,15 @@ def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_pat
         np.testing.assert_array_equal([row[name] for row in logged], column)
     assert logged[-1]["score"] == results.final_scores()[1]
 
-    losses = {}
+    losses = []
     for path in (tmp_path / "tensorboard" / "seed-1").iterdir():
         data = path.read_bytes()
         while data:  # a length, a checksum, an event, a checksum
             end = 12 + struct.unpack("<Q", data[:8])[0]
             event, data = Event.FromString(data[12:end]), data[end + 4 :]
-            losses |= {event.step: v.simple_value for v in event.summary.value if v.tag == "loss"}
-    assert losses == pytest.approx({row["frame"]: row["loss"] for row in logged if row["seed"]})
+            losses += [(event.step, v.simple_value) for v in event.summary.value if v.tag == "loss"]
+    expected = [(row["frame"], np.float32(row["loss"])) for row in logged if row["seed"]]
+    assert sorted(losses) == expected
 
 
 def test_large_arrays_reach_the_device_in_pieces(monkeypatch):

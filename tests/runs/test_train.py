@@ -6,6 +6,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
+from tests.processes import contents
 
 SHORT = {"frames": "3k", "log_every": 1024, "num_envs": 8, "max_episode_steps": 20}
 
@@ -59,11 +60,11 @@ def test_each_room_seen_has_a_picture_with_the_agent_in_it(run):
 
 
 def test_what_is_no_run_is_never_overwritten(run):
-    before = {path: path.read_bytes() for path in run.folder.glob("*.*")}
+    before = contents(run.folder)
     for out in (run.folder / "rooms", run.folder / "config.json", run.folder.parent):
         with pytest.raises(pc.InputError, match="never overwrites"):
             pc.runs.train(out=out)
-    assert {path: path.read_bytes() for path in run.folder.glob("*.*")} == before
+    assert contents(run.folder) == before
 
 
 def test_final_scores_are_each_seeds_last_hundred_episodes(run, tmp_path):
