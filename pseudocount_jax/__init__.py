@@ -10,10 +10,10 @@ from pseudocount_jax.counts import Recoding, log_pseudo_count_total, pseudo_coun
 from pseudocount_jax.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
-    from pseudocount_jax import agents, envs, report, runs
+    from pseudocount_jax import agents, envs, report, runs, sweeps
 
 # Loaded on first use, so that a bonus alone costs no flax, pandas or matplotlib.
-_LAZY = ("agents", "envs", "report", "runs")
+_LAZY = ("agents", "envs", "report", "runs", "sweeps")
 
 __all__ = [
     "DivergedError",
@@ -31,6 +31,7 @@ __all__ = [
     "pseudo_count",
     "report",
     "runs",
+    "sweeps",
     "theory",
 ]
 

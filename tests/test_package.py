@@ -19,6 +19,7 @@ LAYERS = [
     "folder",
     "report",
     "runs",
+    "sweeps",
     "cli",
 ]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pseudocount_jax._settings import flag_of, setting_fields
 from pseudocount_jax.runs.config import SECTIONS, sections_by_setting
+from pseudocount_jax.sweeps.launch import Launch
 
 
 def add_flag(group: Any, field: dataclasses.Field) -> None:
@@ -21,3 +22,9 @@ def add_run_settings(parser: argparse.ArgumentParser) -> None:
             groups[title] = parser.add_argument_group(title)
         fields = setting_fields(SECTIONS[sections[0]])
         add_flag(groups[title], next(field for field in fields if field.name == name))
+
+
+def add_launch_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where the jobs run")
+    for field in setting_fields(Launch):
+        add_flag(group, field)

@@ -33,10 +33,9 @@ def find_game(name: str, also_suggest: Iterable[str] = ()) -> str:
         rom.replace("_", ""): "".join(word.capitalize() for word in rom.split("_"))
         for rom in atari_game_list
     }
-    text = re.sub(r"^ale/|[-_]v5$|['’]s\b", "", str(name).strip().lower())
-    if game := games.get(_letters(text)):
+    if game := games.get(game_key(name)):
         return game
-    if game := games.get(_letters(_OTHER_SETTINGS.sub("", text))):
+    if game := games.get(game_key(_OTHER_SETTINGS.sub("", str(name).strip().lower()))):
         raise InputError(
             f"{name!r} asks for settings that are not applied here. Use {game!r}: games run from"
             " pixels with a frame skip of 4, and with sticky actions unless --sticky-actions is 0."
@@ -44,5 +43,6 @@ def find_game(name: str, also_suggest: Iterable[str] = ()) -> str:
     raise unknown_name("game", name, [*games.values(), *also_suggest])
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text)
+def game_key(name: object) -> str:
+    """The same for all the usual spellings of a game."""
+    return re.sub(r"^ale/|[-_]v5$|['’]s\b|[\W_]", "", str(name).strip().lower())

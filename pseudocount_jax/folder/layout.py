@@ -21,6 +21,10 @@ LOCKS = ".locks"
 # Ends the name of whatever is still being written.
 DRAFT = ".part"
 
+# A sweep's folder has these beside its <game>/<method>/seeds-<first>-<last> run folders.
+SWEEP = "sweep.json"
+JOBS = "jobs"
+
 # A bandit experiment's folder has these beside its config.
 BANDITS = "bandits.csv"
 POTENTIAL_FIGURE = "potential.png"

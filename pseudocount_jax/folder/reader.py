@@ -59,12 +59,12 @@ class Results:
 
     def rooms_at(self, frames: ArrayLike) -> np.ndarray:
         """[seeds, frames] the rooms seen, as last logged by each of `frames`; NaN before that."""
-        rooms = []
-        for own in self._rows_by_seed(self.metrics):
-            logged = np.searchsorted(self.metrics["frame"][own], np.ravel(frames), side="right")
-            seen = self.metrics.get("rooms", np.full(len(self.metrics["seed"]), np.nan))[own]
-            rooms.append(np.append(np.nan, seen)[logged])
-        return np.stack(rooms)
+        rooms = np.full((len(self.seeds), np.size(frames)), np.nan)
+        for table in (self.episodes, self.metrics):
+            for row, own in enumerate(self._rows_by_seed(table) if "rooms" in table else []):
+                logged = np.searchsorted(table["frame"][own], np.ravel(frames), side="right")
+                rooms[row] = np.fmax(rooms[row], np.append(np.nan, table["rooms"][own])[logged])
+        return rooms
 
     def frames_reached(self) -> np.ndarray:
         """[seeds] the frame of each one's last row. It may pass `frames` by part of a rollout."""
@@ -135,6 +135,12 @@ def seeds_of(settings: Mapping[str, Any]) -> range:
     return range(settings["first_seed"], settings["first_seed"] + settings["seeds"])
 
 
+def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Runs that agree in these are trials of one method."""
+    others = ("env", "seeds", "first_seed", *INCIDENTAL)
+    return {name: value for name, value in settings.items() if name not in others}
+
+
 def finished_frames(folder: Path) -> int:
     """The --frames that the run last finished, or 0."""
     return _finish(folder).get("frames", 0)
@@ -155,4 +161,9 @@ def find_runs(folder: str | os.PathLike[str]) -> list[Path]:
     if (folder / layout.CONFIG).exists() or not folder.is_dir():
         return [folder]
     inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
-    return [run for path in inner for run in find_runs(path) if (run / layout.EPISODES).exists()]
+    return [run for path in inner for run in find_runs(path) if _has_tables(run)]
+
+
+def _has_tables(folder: Path) -> bool:
+    """Not so of a bandit experiment, or of a run in its first moment."""
+    return (folder / layout.EPISODES).exists() or (folder / layout.METRICS).exists()

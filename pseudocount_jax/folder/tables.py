@@ -1,6 +1,5 @@
 """The two tables of a run, which grow by whole rows."""
 
-import collections
 import io
 import os
 from collections.abc import Sequence
@@ -19,11 +18,10 @@ _SPREADSHEET_ROWS = 2**20
 
 def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
     """Sorted by seed and then frame, whatever order the file has."""
-    types = collections.defaultdict(lambda: "float64")  # type: ignore[var-annotated]
     try:
         table = pd.read_csv(
             io.BytesIO(_without_torn_row(path.read_bytes())),
-            dtype=types,
+            dtype="float64",
             index_col=False,
             skipinitialspace=True,
         )

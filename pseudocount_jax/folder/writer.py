@@ -43,7 +43,7 @@ def is_vacant(folder: Path) -> bool:
     """Whether `folder` is absent, or holds no more than a run killed as it started leaves."""
     if not folder.exists():
         return True
-    leftovers = {layout.LOCKS, layout.CONFIG + layout.DRAFT}
+    leftovers = {layout.LOCKS, layout.CONFIG + layout.DRAFT, layout.SWEEP + layout.DRAFT}
     return folder.is_dir() and {path.name for path in folder.iterdir()} <= leftovers
 
 

@@ -1,10 +1,12 @@
 """Figure 3 of Bellemare et al. 2016: the rooms of Montezuma's Revenge that each seed has seen."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import EngFormatter
 
 from pseudocount_jax._checks import check_size
 from pseudocount_jax.errors import InputError
@@ -14,9 +16,10 @@ from pseudocount_jax.report.style import DPI
 GAME = "MontezumaRevenge"
 _PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))
 _ROOM_ASPECT = 0.8
+_SEEDS_SHOWN = 5
 
 
-def known_world(runs: Mapping[str, Results], *, max_seeds: int = 5) -> Figure:
+def known_world(runs: Mapping[str, Results], *, max_seeds: int = _SEEDS_SHOWN) -> Figure:
     """The pyramid of rooms, drawn from observations that each seed made while it trained.
 
     Args:
@@ -25,15 +28,27 @@ def known_world(runs: Mapping[str, Results], *, max_seeds: int = 5) -> Figure:
     """
     if not runs or any(results.settings["env"] != GAME for results in runs.values()):
         raise InputError(f"The known world is a map of {GAME}. Give one or more runs of that game.")
-    rows = min(check_size("max_seeds", max_seeds), max(len(run.seeds) for run in runs.values()))
-    figure = Figure(figsize=(5.5 * len(runs), 2.3 * rows), dpi=DPI, layout="constrained")
-    grid = figure.add_gridspec(rows, len(runs))
-    for column, (label, results) in enumerate(runs.items()):
-        for row, seed in enumerate(results.seeds[:rows]):
+    columns = {label: [(seed, run) for seed in run.seeds] for label, run in runs.items()}
+    return pyramids(columns, check_size("max_seeds", max_seeds))
+
+
+def pyramids(
+    columns: Mapping[str, Sequence[tuple[int, Results]]], max_seeds: int = _SEEDS_SHOWN
+) -> Figure:
+    """Each column is a list of seeds, with the runs that hold them."""
+    rows = min(max_seeds, max(map(len, columns.values())))
+    figure = Figure(figsize=(3.4 * len(columns), 1.55 * rows), dpi=2 * DPI, layout="constrained")
+    grid = figure.add_gridspec(rows, len(columns))
+    for column, (label, seeds) in enumerate(columns.items()):
+        for row, (seed, results) in enumerate(seeds[:rows]):
             axis, pictures = figure.add_subplot(grid[row, column]), results.room_pictures(seed)
             _draw_pyramid(axis, pictures)
             rooms = f"{len(pictures)} room{'s' * (len(pictures) != 1)}"
-            axis.set_title(f"{label}, seed {seed}: {rooms}", parse_math=False, fontsize=11)
+            frames = EngFormatter(sep="")(
+                float(f"{results.frames_reached()[seed - results.seeds[0]]:.3g}")
+            )
+            title = textwrap.fill(f"{label}, seed {seed}: {rooms} by {frames} frames", 52)
+            axis.set_title(title, parse_math=False, fontsize=8)
     return figure
 
 

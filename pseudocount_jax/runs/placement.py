@@ -14,7 +14,7 @@ from pseudocount_jax.runs.config import RunSettings
 from pseudocount_jax.runs.states import state_shapes
 
 # Left free for the compiler and for error in the estimates.
-_USABLE_SHARE = 0.8
+USABLE_SHARE = 0.8
 
 # The seeds that train at one time, by device.
 Group = dict[jax.Device, range]
@@ -56,14 +56,14 @@ def _seeds_that_fit(
 ) -> int:
     state_bytes = tree_bytes(state_shapes(agent))
     seed_bytes = state_bytes + agent.workspace_bytes
-    host_bytes = _USABLE_SHARE * psutil.virtual_memory().available
+    host_bytes = USABLE_SHARE * psutil.virtual_memory().available
     if devices[0].platform == "cpu":  # all CPU devices share the host's memory
         device_bytes = host_bytes = memory_bytes or host_bytes
         emulator_bytes, memories = env.host_bytes, 1
     else:
         stats = [device.memory_stats() for device in devices]
         free_bytes = min(stat["bytes_limit"] - stat["bytes_in_use"] for stat in stats)
-        device_bytes = memory_bytes or _USABLE_SHARE * free_bytes
+        device_bytes = memory_bytes or USABLE_SHARE * free_bytes
         emulator_bytes, memories = 0, len(devices)
 
     if seed_bytes + emulator_bytes > device_bytes:

@@ -16,7 +16,7 @@ _PIECE_BYTES = 2**26
 
 
 def state_shapes(agent: Agent) -> PyTree:
-    return jax.eval_shape(agent.init, jax.random.key(0))
+    return jax.eval_shape(lambda: agent.init(jax.random.key(0)))  # this way, it takes no device
 
 
 def array_shapes(shapes: PyTree) -> dict[str, Any]:

@@ -1,0 +1,108 @@
+"""`pseudocount sweep`."""
+
+import argparse
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from pseudocount_jax import sweeps
+from pseudocount_jax._checks import check_choice
+from pseudocount_jax.cli.flags import add_launch_settings, add_run_settings
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.sweeps._run import KEYS
+from pseudocount_jax.sweeps._status import tally
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "sweep",
+        help="train games × methods × a grid of settings, here or on SLURM",
+        description="Trains each method on each game, at each point of a grid. The same command"
+        " again does only what is unfinished. Settings are shared by all methods that have them.",
+        usage="%(prog)s [FILE] [--games GAME ...] [--method NAME SETTING=VALUE ...] [...]",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=_run)
+    parser.add_argument("file", nargs="?", help="a TOML file of these flags, which flags override")
+    parser.add_argument("--out", help="the sweep's folder (runs/sweep)")
+    parser.add_argument("--games", nargs="+", metavar="GAME", help="maze, or Atari games")
+    repeated: dict[str, Any] = {"nargs": "+", "action": "append"}
+    parser.add_argument(
+        "--method", metavar=("NAME", "SETTING=VALUE"), help="may be repeated", **repeated
+    )
+    parser.add_argument("--grid", metavar=("SETTING", "VALUE"), help="may be repeated", **repeated)
+    parser.add_argument(
+        "--status", action="store_true", help="show what is done, running and failed, and stop"
+    )
+    add_launch_settings(parser)
+    add_run_settings(parser)
+
+
+def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
+    given = _read_file(Path(file).expanduser()) if file else {}
+    if "method" in flags:
+        methods = [(name, _method(name, pairs)) for name, *pairs in flags.pop("method")]
+        flags["methods"] = _each_once("--method", methods)
+    if "grid" in flags:
+        axes = [(_key(name), values) for name, *values in flags["grid"]]
+        flags["grid"] = _each_once("--grid", axes)
+    given = {"out": "runs/sweep"} | given | flags
+    runs = sweeps.status(given["out"]) if status else sweeps.run(**given)
+
+    rows = [
+        (run.game, run.label, run.folder.name.removeprefix("seeds-"), run.state) for run in runs
+    ]
+    print(tabulate(rows, ("game", "method", "seeds", "state"), disable_numparse=True))
+    print(f"{tally(runs)}. The runs are in {given['out']}")
+    failed = [run for run in runs if run.state == "failed"]
+    for run in failed:
+        print(f"{run.game}, {run.label}: {run.reason} See {run.log}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the sweep file {path} as TOML in UTF-8: {error}") from None
+    given = _with_keys_read(table)
+    for name in given:
+        check_choice(f"key in {path}:", name, KEYS)
+    if "grid" in given:
+        given["grid"] = _with_keys_read(given["grid"])
+    if isinstance(methods := given.get("methods"), dict):
+        given["methods"] = {name: _with_keys_read(own) for name, own in methods.items()}
+    return given
+
+
+def _with_keys_read(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table  # for the sweep to refuse
+    return _each_once("The sweep file", [(_key(name), value) for name, value in table.items()])
+
+
+def _method(name: str, pairs: list[str]) -> dict[str, str]:
+    # `--method bonus=none` would else be a method of that name, with the default bonus.
+    unnamed = "=" in name and _key(name.partition("=")[0]) in KEYS
+    if unnamed or not all("=" in pair for pair in pairs):
+        raise InputError(
+            f"--method takes a name and then settings, like --method plain bonus=none agent=dqn,"
+            f" not {' '.join([name, *pairs])!r}."
+        )
+    split = (pair.partition("=") for pair in pairs)
+    return _each_once(f"--method {name}", [(_key(key), value) for key, _, value in split])
+
+
+def _key(name: str) -> str:
+    return name.strip().replace("-", "_")
+
+
+def _each_once(where: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = [name for name, _ in pairs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{where} has {twice[0]!r} twice. Keep one.")
+    return dict(pairs)

@@ -1,0 +1,68 @@
+"""A sweep folder's own files: its list of runs, and what their jobs leave."""
+
+import dataclasses
+import json
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.files import write_json
+from pseudocount_jax.folder.reader import check_version
+
+
+@dataclasses.dataclass(kw_only=True)
+class Listing:
+    """One run of a sweep. Paths are relative to the sweep's folder, so that it can be moved."""
+
+    folder: str
+    game: str
+    label: str
+    frames: int
+    log: str | None = None  # of its latest job
+    slurm_job: str | None = None
+    process: int | None = None  # of a local job
+
+
+def write_listings(out: Path, listings: Sequence[Listing]) -> None:
+    runs = list(map(dataclasses.asdict, listings))
+    write_json(out / layout.SWEEP, {"format_version": layout.FORMAT_VERSION, "runs": runs})
+
+
+def read_listings(out: Path) -> list[Listing]:
+    try:
+        sweep = json.loads((out / layout.SWEEP).read_bytes())
+        check_version(out, sweep["format_version"])
+        return [Listing(**run) for run in sweep["runs"]]
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{out} is no sweep folder: its {layout.SWEEP} cannot be read ({error})."
+            " Give the folder that was the sweep's --out."
+        ) from None
+
+
+def new_jobs_folder(out: Path) -> Path:
+    """A job's files are named by its number, which a later job may get again."""
+    return out / layout.JOBS / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+
+
+def write_ending(log: Path, state: str, reason: str) -> None:
+    write_json(log.with_suffix(".json"), {"state": state, "reason": reason})
+
+
+def read_ending(log: Path) -> tuple[str, str] | None:
+    """The state and reason that the job with this log gave, if it ended early and could say so."""
+    if not log.with_suffix(".json").exists():
+        return None
+    ending = json.loads(log.with_suffix(".json").read_bytes())
+    return ending["state"], ending["reason"]
+
+
+def unstarted_runs(folder: Path) -> list[str]:
+    """Those that `folder` lists, if it is a sweep's, and that have no tables yet."""
+    listings = read_listings(folder) if (folder / layout.SWEEP).exists() else []
+    return [run.folder for run in listings if not (folder / run.folder / layout.METRICS).exists()]

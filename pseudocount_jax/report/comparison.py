@@ -1,0 +1,140 @@
+"""A report's numbers."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pseudocount_jax.envs.games import game_key
+from pseudocount_jax.report import statistics
+from pseudocount_jax.report.trials import Grid
+
+_CURVE_POINTS = 20
+_INTERVAL = ["low", "high"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Comparison:
+    """The tables of a report. `low` and `high` bound a 95% bootstrap interval.
+
+    Attributes:
+        frames: where every score was taken.
+        scores: a row for each seed.
+        summary: a row for each game and method, with the mean over its seeds.
+        iqm: for each method, the interquartile mean of its normalised scores over the games.
+        iqm_curves: the same at earlier frames too.
+        improvement: for each pair, the chance that a seed of `method` beats one of `over`.
+        notes: what was left out, and what to beware of.
+    """
+
+    frames: int
+    scores: pd.DataFrame = dataclasses.field(repr=False)
+    summary: pd.DataFrame = dataclasses.field(repr=False)
+    iqm: pd.DataFrame = dataclasses.field(repr=False)
+    iqm_curves: pd.DataFrame = dataclasses.field(repr=False)
+    improvement: pd.DataFrame = dataclasses.field(repr=False)
+    notes: list[str]
+
+
+def compare_trials(
+    grid: Grid,
+    labels: list[str],
+    frames: int,
+    baselines: Mapping[str, tuple[float, float]],
+    notes: list[str],
+) -> Comparison:
+    at = np.linspace(0, frames, _CURVE_POINTS + 1)[1:].round().astype(np.int64)
+    curves = {g: {m: trials.scores_at(at) for m, trials in row.items()} for g, row in grid.items()}
+
+    def normalised(game: str, label: str) -> np.ndarray:
+        random, human = baselines.get(game_key(game), (np.nan, np.nan))
+        return (curves[game][label] - random) / (human - random)
+
+    scores = pd.concat(
+        [
+            pd.DataFrame({"game": game, "method": label, "seed": trials.seeds}).assign(
+                frame=frames,
+                score=curves[game][label][:, -1],
+                normalised=normalised(game, label)[:, -1],
+                rooms=trials.rooms_at([frames])[:, 0],
+            )
+            for game, row in grid.items()
+            for label, trials in row.items()
+        ],
+        ignore_index=True,
+    )
+    games = _games_to_mix(grid, labels, baselines, notes)
+    iqm_curves = pd.DataFrame(
+        [
+            row
+            for label in (labels if games else [])
+            for row in _iqm_rows(label, at, [normalised(game, label) for game in games])
+        ],
+        columns=["method", "games", "trials", "frame", "iqm", *_INTERVAL],
+    )
+    return Comparison(
+        frames=frames,
+        scores=scores,
+        summary=_summary(scores),
+        iqm=iqm_curves[iqm_curves["frame"] == frames].drop_duplicates(ignore_index=True),
+        iqm_curves=iqm_curves,
+        improvement=_improvement(curves, labels),
+        notes=notes,
+    )
+
+
+def _summary(scores: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        (
+            *cell,
+            len(own),
+            own["frame"].iloc[0],
+            *map(float, statistics.mean(own["score"].to_numpy())),
+            *own[["normalised", "rooms"]].mean(skipna=False),
+        )
+        for cell, own in scores.groupby(["game", "method"], sort=False)
+    ]
+    columns = ["game", "method", "seeds", "frame", "score", *_INTERVAL, "normalised", "rooms"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _games_to_mix(grid: Grid, labels: list[str], baselines: Mapping, notes: list[str]) -> list[str]:
+    unshared = [game for game, row in grid.items() if len(row) < len(labels)]
+    unscaled = [game for game in grid if game_key(game) not in baselines]
+    for reason, games in (
+        ("not every method has them", unshared),
+        ("they have no random and human score (see --baselines)", unscaled),
+    ):
+        if games:
+            notes.append(f"Left out of the interquartile mean, as {reason}: {', '.join(games)}.")
+    games = [game for game in grid if game not in unshared + unscaled]
+    for label in labels:
+        if len({len(grid[game][label].rows) for game in games}) > 1:
+            notes.append(f"{label} has more seeds in some games, which weigh more in its IQM.")
+    if fewest := [n for row in grid.values() for t in row.values() if (n := len(t.rows)) < 5]:
+        notes.append(f"With as few seeds as {min(fewest)}, bootstrap intervals are too narrow.")
+    return games
+
+
+def _iqm_rows(label: str, frames: np.ndarray, games: list[np.ndarray]) -> list[tuple]:
+    """Wherever every seed has a score."""
+    sizes = len(games), sum(map(len, games))
+    rows = []
+    for point, frame in enumerate(frames):
+        scores = [curves[:, point] for curves in games]
+        if np.isfinite(np.concatenate(scores)).all():
+            rows.append((label, *sizes, frame, *map(float, statistics.interquartile_mean(scores))))
+    return rows
+
+
+def _improvement(curves: Mapping[str, Mapping[str, np.ndarray]], labels: list[str]) -> pd.DataFrame:
+    """It compares only within a game, so it needs no baselines, and takes all that a pair share."""
+    rows = []
+    for over, label in itertools.combinations(labels, 2):
+        if shared := [row for row in curves.values() if label in row and over in row]:
+            pair = ([row[name][:, -1] for row in shared] for name in (label, over))
+            estimate = statistics.probability_of_improvement(next(pair), next(pair))
+            rows.append((label, over, len(shared), *map(float, estimate)))
+    return pd.DataFrame(rows, columns=["method", "over", "games", "probability", *_INTERVAL])

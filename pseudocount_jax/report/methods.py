@@ -1,0 +1,81 @@
+"""Sorts runs into methods, and names them."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import Results
+from pseudocount_jax.folder.reader import method_settings
+
+# These choose the other settings' defaults, so those are compared only where these agree.
+_FAMILY = ("agent", "preset")
+
+
+@dataclasses.dataclass(eq=False)
+class Pool:
+    """Runs that differ in nothing but game, seeds, paths, devices or logging."""
+
+    settings: dict[str, Any]
+    on_maze: bool
+    runs: list[Results] = dataclasses.field(default_factory=list)
+
+    @property
+    def given_label(self) -> str:
+        labels = (run.settings.get("label") for run in self.runs)
+        return " / ".join(dict.fromkeys(filter(None, labels)))
+
+
+def sort_into_methods(runs: Sequence[Results]) -> dict[str, list[Pool]]:
+    """By label. A method has two pools if it ran on Atari and on the maze, whose presets differ."""
+    by_settings: dict[str, Pool] = {}
+    for run in runs:
+        pool = Pool(method_settings(run.settings), run.settings["env"] == "maze")
+        by_settings.setdefault(repr(sorted(pool.settings.items())), pool).runs.append(run)
+    pools = list(by_settings.values())
+    methods = collections.defaultdict(list)
+    for pool in pools:
+        _check_seeds(pool)
+        methods[_label(pool, pools)].append(pool)
+    for label, namesakes in methods.items():
+        if len({pool.on_maze for pool in namesakes}) < len(namesakes):
+            first, second = (pool.runs[0].folder for pool in namesakes[:2])
+            raise InputError(f"{first} and {second} differ, yet are both {label!r}. Give --labels.")
+    return dict(methods)
+
+
+def _label(pool: Pool, pools: Sequence[Pool]) -> str:
+    given = pool.given_label
+    if given:
+        pools = [other for other in pools if other.given_label == given]
+    family = [
+        other.settings
+        for other in pools
+        if other.on_maze == pool.on_maze
+        and all(other.settings[name] == pool.settings[name] for name in _FAMILY)
+    ]
+    everywhere = differing([other.settings for other in pools])
+    names = [name for name in (*_FAMILY, "bonus") if name in everywhere]
+    names += [name for name in differing(family) if name in pool.settings and name not in names]
+    parts = [
+        f"{name}={pool.settings[name]}" for name in names or ([] if given else ["agent", "bonus"])
+    ]
+    return ", ".join(filter(None, [given, *parts]))
+
+
+def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The settings that take more than one value, among those that have them."""
+    names = dict.fromkeys(name for each in settings for name in each)
+    return [name for name in names if len({repr(s[name]) for s in settings if name in s}) > 1]
+
+
+def _check_seeds(pool: Pool) -> None:
+    seen: dict[tuple[str, int], Results] = {}
+    for run in pool.runs:
+        for seed in run.seeds:
+            if (earlier := seen.setdefault((run.settings["env"], seed), run)) is not run:
+                raise InputError(
+                    f"Seed {seed} of one method is given twice, in {earlier.folder} and in"
+                    f" {run.folder}. It would count as two trials. Leave one out."
+                )

@@ -1,0 +1,70 @@
+"""A report's tables as CSV and Markdown, in which a user's labels stay text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from tabulate import tabulate
+
+from pseudocount_jax.folder.reader import RECENT_EPISODES
+from pseudocount_jax.report.comparison import Comparison
+from pseudocount_jax.report.methods import Pool, differing
+from pseudocount_jax.report.statistics import RESAMPLES
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    def inert(cell: Any) -> Any:  # a spreadsheet would run it as a formula
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+
+    return table.map(inert).to_csv(index=False, float_format="%.10g", lineterminator="\n").encode()
+
+
+def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], source: str) -> str:
+    pools = [(label, pool.settings) for label, own in methods.items() for pool in own]
+    names = differing([settings for _, settings in pools])
+    settings = pd.DataFrame(
+        [[name, *(str(own.get(name, "")) for _, own in pools)] for name in names],
+        columns=["setting", *(label for label, _ in pools)],
+    )
+    parts = [
+        f"# Scores at {comparison.frames:,} frames",
+        f"A seed's score is the mean of its last {RECENT_EPISODES} training episodes by then."
+        f" Intervals are 95% percentile intervals of {RESAMPLES:,} resamples of the seeds within"
+        f" each game (Agarwal et al. 2021). Normalised scores are 0 at random and 1 at human, by"
+        f" {_escaped(source)}.",
+    ]
+    if comparison.notes:
+        parts += ["\n".join(f"- {_escaped(note)}" for note in comparison.notes)]
+    for title, table in (
+        ("By game", comparison.summary),
+        ("Interquartile mean of normalised scores", comparison.iqm),
+        ("Probability of improvement", comparison.improvement),
+        ("Settings that differ", settings),
+    ):
+        if len(table):
+            parts += [f"## {title}", markdown_table(table)]
+    return "\n\n".join(parts) + "\n"
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    return _tabulated(table, _escaped, "pipe")
+
+
+def plain_table(table: pd.DataFrame) -> str:
+    return _tabulated(table, str, "simple")
+
+
+def _tabulated(table: pd.DataFrame, write: Any, style: str) -> str:
+    def text(cell: Any) -> str:
+        if not isinstance(cell, float):
+            return write(str(cell))
+        return "" if pd.isna(cell) else f"{cell:.1f}" if abs(cell) >= 1000 else f"{cell:.4g}"
+
+    shown = table.loc[:, (table.columns != "frame") & table.notna().any().to_numpy()]
+    rows = [list(map(text, row)) for row in shown.itertuples(index=False)]
+    return tabulate(rows, list(map(write, shown.columns)), style, disable_numparse=True)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -1,0 +1,84 @@
+"""The seeds that a report compares, and the frame at which it compares them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import Results
+from pseudocount_jax.report.methods import Pool
+
+
+@dataclasses.dataclass(frozen=True)
+class Trials:
+    """One method's seeds on one game, which may come from several folders."""
+
+    runs: list[Results]
+    rows: np.ndarray  # which of the runs' seeds take part, in the order of their numbers
+
+    @property
+    def seeds(self) -> np.ndarray:
+        return self._gather([run.seeds for run in self.runs])
+
+    @property
+    def reached(self) -> np.ndarray:
+        return self._gather(
+            [np.minimum(r.frames_reached(), r.settings["frames"]) for r in self.runs]
+        )
+
+    def scores_at(self, frames: ArrayLike) -> np.ndarray:
+        return self._gather([run.scores_at(frames) for run in self.runs])
+
+    def rooms_at(self, frames: ArrayLike) -> np.ndarray:
+        return self._gather([run.rooms_at(frames) for run in self.runs])
+
+    def _gather(self, by_run: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(by_run)[self.rows]
+
+
+# By game, and then by method.
+Grid = dict[str, dict[str, Trials]]
+
+
+def gather_trials(
+    methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str]
+) -> tuple[Grid, int]:
+    """Without `frames`, compares at the most that every seed with a score has reached."""
+    runs: dict[tuple[str, str], list[Results]] = {}
+    for label, pools in methods.items():
+        for run in (run for pool in pools for run in pool.runs):
+            runs.setdefault((run.settings["env"], label), []).append(run)
+    cells = {
+        cell: Trials(own, np.concatenate([run.seeds for run in own]).argsort())
+        for cell, own in runs.items()
+    }
+
+    def leave_out(reason: str, unfit: Mapping[tuple[str, str], np.ndarray]) -> None:
+        for (game, label), dropped in unfit.items():
+            trials = cells.pop((game, label))
+            if dropped.any():
+                seeds = ", ".join(map(str, trials.seeds[dropped]))
+                notes.append(f"Left out, as {reason}: {game}, {label}, seeds {seeds}.")
+            if not dropped.all():
+                cells[game, label] = Trials(trials.runs, trials.rows[~dropped])
+        if not cells:
+            raise InputError(f"No seed is left to report, as {reason}. Train for longer.")
+
+    def unscored(frame: float) -> dict[tuple[str, str], np.ndarray]:
+        return {cell: np.isnan(trials.scores_at([frame])[:, 0]) for cell, trials in cells.items()}
+
+    leave_out("no episode has ended", unscored(np.inf))
+    if frames is None:
+        frames, (game, label) = min((int(t.reached.min()), cell) for cell, t in cells.items())
+        if (most := max(t.reached.max() for t in cells.values())) > frames:
+            notes.append(
+                f"Some seeds have reached {most:,} frames, but {game}, {label} only {frames:,}."
+                " --frames compares later, without those that are behind."
+            )
+    behind = {cell: trials.reached < frames for cell, trials in cells.items()}
+    leave_out(f"{frames:,} frames have not been reached", behind)
+    leave_out(f"no episode had ended by frame {frames:,}", unscored(frames))
+    games = sorted({game for game, _ in cells})
+    return {g: {m: cells[g, m] for m in methods if (g, m) in cells} for g in games}, frames

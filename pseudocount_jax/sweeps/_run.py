@@ -1,0 +1,130 @@
+"""Starts whatever of a sweep is unfinished."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pseudocount_jax._checks import check_choice
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.locks import claim
+from pseudocount_jax.folder.sweep import Listing, new_jobs_folder, read_listings, write_listings
+from pseudocount_jax.folder.writer import is_vacant, make_folder, occupied
+from pseudocount_jax.runs.config import sections_by_setting
+from pseudocount_jax.sweeps import local, slurm
+from pseudocount_jax.sweeps._status import RunStatus, statuses, tally
+from pseudocount_jax.sweeps.launch import Launch
+from pseudocount_jax.sweeps.plan import plan_runs
+
+_LAUNCH = [field.name for field in dataclasses.fields(Launch)]
+KEYS = ("out", "games", "methods", "grid", *_LAUNCH, *sections_by_setting())
+
+
+def run(
+    *,
+    out: str | os.PathLike[str] = "runs/sweep",
+    games: Sequence[str] | None = None,
+    methods: Mapping[str, Mapping[str, Any]] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> list[RunStatus]:
+    """Trains each method on each game at each point of the grid, as `pseudocount sweep` does.
+
+    Only what is unfinished is started. Locally it waits for the jobs, and on SLURM it does not.
+    A run that fails raises nothing, so look at the states returned.
+
+    Args:
+        out: the sweep's folder.
+        games: environments, as `env` takes them.
+        methods: by name, each one's own settings, which override the shared ones.
+        grid: by setting, the values to try. A method without that setting runs once.
+        progress: whether to show a progress bar.
+        **settings: what all runs share, as for `pc.runs.train`, and where the jobs run: the
+            other flags of `pseudocount sweep`, such as `parallel=2` or `slurm=True`.
+
+    Raises:
+        InputError: before any job starts.
+    """
+    for name in settings:
+        check_choice("setting", name, KEYS)
+    launch = Launch(**{name: settings.pop(name) for name in _LAUNCH if name in settings})
+    out = _checked_folder(out, launch)
+    runs = plan_runs(out, methods or {}, _axes(games, grid), settings, launch.seeds_per_job)
+    if launch.slurm:
+        slurm.check_available()
+    slots = [] if launch.slurm else local.slot_environments(launch)
+
+    make_folder(out)
+    with claim(out):
+        listings = _listings(out, runs)
+        write_listings(out, every := list(listings.values()))
+
+        def on_start(folder: Path, job: Any) -> None:
+            listing = listings[folder]
+            listing.log = job.paths.stdout.relative_to(out).as_posix()
+            listing.slurm_job = job.job_id if launch.slurm else None
+            listing.process = None if launch.slurm else int(job.job_id)
+            write_listings(out, every)
+
+        # SLURM's jobs look after themselves. A local one from before is waited for.
+        unfinished = {
+            each.folder: runs[each.folder]
+            for each in statuses(out, every)
+            if each.state != "done"
+            and not (
+                each.state in ("running", "queued")
+                and (launch.slurm or listings[each.folder].slurm_job)
+            )
+        }
+        if unfinished and launch.slurm:
+            slurm.submit(unfinished, new_jobs_folder(out), launch, on_start=on_start)
+        elif unfinished:
+            local.run_locally(
+                unfinished,
+                new_jobs_folder(out),
+                slots,
+                on_start=on_start,
+                describe=lambda: tally(statuses(out, every)),
+                progress=progress,
+            )
+    return statuses(out, every)
+
+
+def _checked_folder(out: Any, launch: Launch) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be a folder's name, not {out!r}.")
+    out = Path(out).expanduser().absolute()
+    # submitit and SLURM would fill these in, and neither can be told not to.
+    pattern = r"%\d*[%AaJjNnstux]|[\\\n]" if launch.slurm else r"%[Aajt]"
+    if special := re.search(pattern, str(out)):
+        raise InputError(f"Jobs cannot log under a path with {special[0]!r}. Choose another --out.")
+    if not is_vacant(out) and not (out / layout.SWEEP).exists():
+        raise occupied(out)
+    return out
+
+
+def _axes(games: Any, grid: Any) -> dict[str, Any]:
+    if not isinstance(grid := grid or {}, Mapping):
+        raise InputError("grid must give values by setting, like [grid] beta = [0.01, 0.05].")
+    if games is None:
+        return dict(grid)
+    if "env" in grid:
+        raise InputError("games and a grid over env say the same thing. Keep one of them.")
+    return {"env": [games] if isinstance(games, str) else games, **grid}
+
+
+def _listings(out: Path, runs: Mapping[Path, Mapping[str, Any]]) -> dict[Path, Listing]:
+    """With their earlier jobs, so that none that is queued is submitted again."""
+    earlier = {each.folder: each for each in read_listings(out)} if not is_vacant(out) else {}
+    listings = {}
+    for folder, settings in runs.items():
+        name = folder.relative_to(out).as_posix()
+        new = {"game": settings["env"], "label": settings["label"], "frames": settings["frames"]}
+        listings[folder] = dataclasses.replace(
+            earlier.get(name, Listing(folder=name, **new)), **new
+        )
+    return listings

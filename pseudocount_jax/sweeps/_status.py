@@ -1,0 +1,86 @@
+"""What is done, running and failed."""
+
+import collections
+import dataclasses
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import psutil
+
+from pseudocount_jax.folder.locks import is_live
+from pseudocount_jax.folder.reader import finished_frames
+from pseudocount_jax.folder.sweep import Listing, read_ending, read_listings
+from pseudocount_jax.sweeps import slurm
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunStatus:
+    """One run of a sweep.
+
+    Attributes:
+        state: "done", "running", "queued" (its job is about to run), "failed", "stopped", or
+            "waiting" (it has had no job yet).
+        reason: why it failed.
+        log: the output of its latest job.
+    """
+
+    folder: Path
+    game: str
+    label: str
+    state: str
+    reason: str
+    log: Path | None
+
+
+def status(out: str | os.PathLike[str]) -> list[RunStatus]:
+    """The runs of the sweep last started in `out`, as `pseudocount sweep --status` shows them."""
+    out = Path(out).expanduser().absolute()
+    return statuses(out, read_listings(out))
+
+
+def statuses(out: Path, listings: Sequence[Listing]) -> list[RunStatus]:
+    queued = slurm.queued_jobs() if any(listing.slurm_job for listing in listings) else set()
+    found = []
+    for listing in listings:
+        state, reason = _state(out, listing, queued)
+        found.append(
+            RunStatus(
+                folder=out / listing.folder,
+                game=listing.game,
+                label=listing.label,
+                state=state,
+                reason=reason,
+                log=out / listing.log if listing.log else None,
+            )
+        )
+    return found
+
+
+def _state(out: Path, listing: Listing, queued: Collection[str]) -> tuple[str, str]:
+    folder = out / listing.folder
+    live = is_live(folder)  # first, as a run lets go of its folder after it has finished
+    if finished_frames(folder) == listing.frames:
+        return "done", ""
+    if live:
+        return "running", ""
+    if listing.slurm_job in queued or _is_starting(listing):
+        return "queued", ""
+    if not listing.log:
+        return "waiting", ""
+    killed = "failed", "Its job was cancelled or killed, perhaps for want of memory."
+    return read_ending(out / listing.log) or killed
+
+
+def _is_starting(listing: Listing) -> bool:
+    """Whether its local job lives. A process's number alone may have been used again."""
+    try:
+        command = psutil.Process(listing.process).cmdline() if listing.process else []
+    except psutil.Error:
+        return False
+    return bool(command) and Path(command[-1]).name == Path(str(listing.log)).parent.name
+
+
+def tally(runs: Sequence[RunStatus]) -> str:
+    counts = collections.Counter(run.state for run in runs)
+    return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))

@@ -1,0 +1,62 @@
+"""The settings that say where a sweep's jobs run."""
+
+import dataclasses
+import math
+import re
+from typing import Any
+
+from pseudocount_jax._settings import (
+    Settings,
+    count,
+    flag_of,
+    line_of_text,
+    number,
+    optional,
+    setting,
+    switch,
+)
+from pseudocount_jax.errors import InputError
+
+# How long before its time limit a job is told to save and requeue.
+WARNING_SECONDS = 120
+_LEAST_MINUTES = 5
+_MINUTES_IN = {"": 1, "m": 1, "min": 1, "h": 60, "d": 1440}
+_SLURM_ONLY = ("partition", "account", "cpus", "job_memory_gb", "time")
+
+
+def _read_minutes(name: str, value: Any) -> int:
+    text, minutes = "".join(str(value).lower().split()), 0.0
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
+        days, hours, whole, seconds = map(int, clock.groups("0"))
+        minutes = 1440 * days + 60 * hours + whole + seconds / 60
+    elif amount := re.fullmatch(r"(\d+\.?\d*)(m|min|h|d|)", text):
+        minutes = float(amount[1]) * _MINUTES_IN[amount[2]]
+    if minutes < _LEAST_MINUTES:
+        raise InputError(
+            f"{name} ({flag_of(name)}) must be at least {_LEAST_MINUTES} minutes, written like 90m,"
+            f" 12h, 2d or 1-12:00:00, not {value!r}."
+        )
+    return math.ceil(minutes)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Launch(Settings):
+    seeds_per_job: int | None = setting(None, optional(count()), "the most seeds in a job (all)")
+    parallel: int | None = setting(None, optional(count()), "jobs at once (1, or 256 on SLURM)")
+    gpus: int | None = setting(None, optional(count()), "GPUs of each job (all, or none on SLURM)")
+    slurm: bool = setting(False, switch, "submit the jobs to SLURM, and return at once")
+    partition: str | None = setting(None, optional(line_of_text), "SLURM's partition")
+    account: str | None = setting(None, optional(line_of_text), "SLURM's account")
+    cpus: int | None = setting(None, optional(count()), "cores of each SLURM job (4)")
+    job_memory_gb: float | None = setting(
+        None, optional(number(above=True)), "memory of each SLURM job (16)"
+    )
+    time: int | None = setting(
+        None, optional(_read_minutes), "of each SLURM job, which then requeues itself (12h)"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in _SLURM_ONLY:
+            if getattr(self, name) is not None and not self.slurm:
+                raise InputError(f"{name} ({flag_of(name)}) is for SLURM. Add --slurm, or drop it.")

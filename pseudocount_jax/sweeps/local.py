@@ -1,0 +1,91 @@
+"""A sweep's jobs as processes on this machine."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import submitit
+from tqdm.auto import tqdm
+
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.locks import is_live
+from pseudocount_jax.folder.reader import finished_frames
+from pseudocount_jax.folder.sweep import write_ending
+from pseudocount_jax.runs.interrupts import signals_held
+from pseudocount_jax.sweeps.job import Job
+from pseudocount_jax.sweeps.launch import Launch
+
+_NO_LIMIT_MINUTES = 10**7
+_POLL_SECONDS = 0.5
+_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+def slot_environments(launch: Launch) -> list[dict[str, str | None]]:
+    """One for each job that runs at once. Left to itself, submitit would hide every GPU."""
+    slots, visible = launch.parallel or 1, os.environ.get(_GPUS)
+    if not launch.gpus:
+        sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if slots > 1 else {}
+        return [{_GPUS: visible, **sharing}] * slots
+    needed = slots * launch.gpus
+    gpus = list(map(str, range(needed))) if visible is None else visible.replace(",", " ").split()
+    if len(gpus) < needed:
+        raise InputError(f"{_GPUS} is {visible!r}, and --parallel × --gpus needs {needed} GPUs.")
+    return [{_GPUS: ",".join(gpus[at : at + launch.gpus])} for at in range(0, needed, launch.gpus)]
+
+
+def run_locally(
+    runs: Mapping[Path, dict[str, Any]],
+    jobs_folder: Path,
+    slots: list[dict[str, str | None]],
+    *,
+    on_start: Callable[[Path, Any], None],
+    describe: Callable[[], str],
+    progress: bool,
+) -> None:
+    """Returns when every run has had one job. If it is asked to stop, the jobs save first."""
+    executor = submitit.LocalExecutor(jobs_folder)
+    executor.update_parameters(timeout_min=_NO_LIMIT_MINUTES, stderr_to_stdout=True)
+    waiting, jobs = list(runs), dict[int, Any]()
+    bar = tqdm(total=len(runs), unit=" runs", disable=not progress, dynamic_ncols=True)
+    with signals_held() as signals, bar:
+        try:
+            while (waiting or jobs) and not signals:
+                jobs = {slot: job for slot, job in jobs.items() if not job.done()}
+                waiting = [f for f in waiting if finished_frames(f) != runs[f]["frames"]]
+                # The jobs of a sweep that was killed may still be running, and take up slots.
+                free = [folder for folder in waiting if not is_live(folder)]
+                idle = [slot for slot in range(len(slots)) if slot not in jobs]
+                for slot, folder in zip(idle[len(waiting) - len(free) :], free, strict=False):
+                    jobs[slot] = _submit(executor, Job(str(folder), runs[folder], slots[slot]))
+                    waiting.remove(folder)
+                    on_start(folder, jobs[slot])
+                bar.update(len(runs) - len(waiting) - len(jobs) - bar.n)
+                if progress and bar.postfix != (text := describe()):
+                    bar.set_postfix_str(text)
+                time.sleep(_POLL_SECONDS)
+        finally:
+            _stop([job for job in jobs.values() if not job.done()])
+
+
+def _submit(executor: Any, job: Job) -> Any:
+    # The job inherits the mask. Were Ctrl-C to reach it, submitit would kill it before it saved.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        return executor.submit(job)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _stop(jobs: list[Any]) -> None:
+    # Asked again and again, as a job that is just starting does not listen.
+    while running := [job for job in jobs if not job.done()]:
+        for job in running:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(job.job_id), signal.SIGTERM)
+        time.sleep(_POLL_SECONDS)
+    for job in jobs:
+        write_ending(job.paths.stdout, "stopped", "")

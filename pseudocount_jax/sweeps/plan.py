@@ -1,0 +1,147 @@
+"""From what a user asked for to each run's folder and settings, all checked."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pseudocount_jax._settings import line_of_text
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.reader import method_settings
+from pseudocount_jax.runs.config import RunConfig, configure
+from pseudocount_jax.runs.resuming import check_holds
+from pseudocount_jax.runs.states import state_shapes
+
+_CHOICES = ("env", "agent", "bonus")
+_UNLABELLED = ("env", "seeds", "first_seed", "label")
+
+
+class Cell(NamedTuple):
+    """One game, method and point of the grid, before the settings that it lacks are dropped."""
+
+    method: str | None
+    own: Mapping[str, Any]
+    point: Mapping[str, Any]
+    shared: Mapping[str, Any]
+
+    def usable(self) -> set[str]:
+        given = {**self.shared, **self.own, **self.point}
+        return set(
+            configure(**{name: given[name] for name in _CHOICES if name in given}).settings()
+        )
+
+
+def plan_runs(
+    out: Path,
+    methods: Any,
+    grid: Mapping[str, Any],
+    shared: Mapping[str, Any],
+    seeds_per_job: int | None,
+) -> dict[Path, dict[str, Any]]:
+    """Each run's settings, by its folder."""
+    cells = list(_cells(methods, grid, shared))
+    usable = [cell.usable() for cell in cells]
+    # A shared or grid setting goes to the methods that have it. If none has, it is an error.
+    known = set().union(*usable)
+    configs: dict[Path, RunConfig] = {}
+    for cell, names in zip(cells, usable, strict=True):
+        config = _configure(cell, dropped=known - names)
+        folder = out / config.run.env / _folder_name(str(config.run.label))
+        if configs.setdefault(folder, config) != config:
+            raise InputError(
+                f"Two different runs would share the folder {folder}. Give methods names that"
+                " differ in letters or digits, and use --seeds in place of a grid over seeds."
+            )
+    _check_distinct(configs)
+    runs = {
+        folder / _seeds_name(seeds): config.settings() | _seed_settings(seeds)
+        for folder, config in configs.items()
+        for seeds in _seeds_by_job(folder, config.seeds, seeds_per_job)
+    }
+    for folder, settings in runs.items():
+        check_holds(folder, configure(**settings))
+    return runs
+
+
+def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> Iterator[Cell]:
+    if not isinstance(methods, Mapping) or not all(
+        isinstance(m, Mapping) for m in methods.values()
+    ):
+        raise InputError('methods must give settings by name, like [methods.plain] bonus = "none".')
+    named: dict[str | None, Mapping] = {
+        line_of_text("method", name): own for name, own in methods.items()
+    }
+    if len(named) < len(methods):
+        raise InputError("Two methods have the same name. Rename one.")
+    for name, values in grid.items():
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InputError(f"The grid's {name} must be a list of values, not {values!r}.")
+        if name in shared or any(name in own for own in named.values()):
+            raise InputError(f"{name} is both swept over and set to one value. Keep one of them.")
+    for values in itertools.product(*grid.values()):
+        for method, own in list(named.items()) or [(None, {})]:
+            yield Cell(method, own, dict(zip(grid, values, strict=True)), shared)
+
+
+def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
+    given = {name: v for name, v in {**cell.shared, **cell.point}.items() if name not in dropped}
+    try:
+        settings = configure(**given | dict(cell.own)).settings()
+    except InputError as error:
+        raise (
+            InputError(f"In the method {cell.method!r}: {error}") if cell.method else error
+        ) from None
+    parts = [f"{n}={settings[n]}" for n in cell.point if n in settings and n not in _UNLABELLED]
+    if name := cell.method or settings["label"]:
+        parts.insert(0, name)
+    label = ", ".join(parts) or "agent={agent}, bonus={bonus}".format(**settings)
+    return configure(**settings | {"label": label})
+
+
+def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
+    labels: dict[tuple, Any] = {}
+    built = set()
+    for folder, config in configs.items():
+        method, label = tuple(method_settings(config.settings()).items()), config.run.label
+        for key in ((config.run.env, method), (str(folder).casefold(),)):
+            if labels.setdefault(key, label) != label:
+                raise InputError(
+                    f"{labels[key]!r} and {label!r} differ in nothing that is learnt, or in the"
+                    " case of their names alone. Drop or change one."
+                )
+        if method not in built:  # some settings are refused only by the agent that gets them
+            built.add(method)
+            state_shapes(config.build(config.seeds[:1])[1])
+
+
+def _folder_name(label: str) -> str:
+    return re.sub(r"[^\w.+=-]+", "_", label).strip("_.=-+")[:150] or "method"
+
+
+def _seeds_by_job(folder: Path, seeds: range, most: int | None) -> list[range]:
+    """Jobs that have a folder keep their seeds, so that a sweep can be given more."""
+    spans = (re.fullmatch(r"seeds-(\d+)-(\d+)", path.name) for path in folder.glob("seeds-*"))
+    earlier = [range(int(span[1]), int(span[2]) + 1) for span in spans if span]
+    jobs, seed = [], seeds.start
+    while seed in seeds:
+        job = next((span for span in earlier if seed in span), None)
+        if job is None:
+            ends = [span.start for span in earlier if span.start > seed]
+            job = range(seed, min(seeds.stop, seed + (most or len(seeds)), *ends))
+        elif job.start < seeds.start or job.stop > seeds.stop:
+            raise InputError(
+                f"{folder / _seeds_name(job)} has seeds that this sweep has not. Cover them all"
+                " with --seeds and --first-seed, or choose another --out."
+            )
+        jobs.append(job)
+        seed = job.stop
+    return jobs
+
+
+def _seeds_name(seeds: range) -> str:
+    return f"seeds-{seeds[0]}-{seeds[-1]}"
+
+
+def _seed_settings(seeds: range) -> dict[str, int]:
+    return {"first_seed": seeds.start, "seeds": len(seeds)}
