@@ -1,16 +1,20 @@
-"""What the experiment scripts share: their flags, and runs that are not repeated."""
+"""What the experiment scripts share: their flags, and work that is not repeated."""
 
 import argparse
-import shutil
+import dataclasses
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import pseudocount_jax as pc
 from pseudocount_jax._settings import count
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.cli.flags import add_launch_settings
+from pseudocount_jax.sweeps._status import tally
+from pseudocount_jax.sweeps.launch import Launch
 
 
 def parser_for(name: str, description: str | None) -> argparse.ArgumentParser:
@@ -33,19 +37,29 @@ def size(text: str) -> int:
     return count(1, 10**12)("size", text)
 
 
-def finished_run(folder: Path, **settings: Any) -> pc.runs.Results:
-    """Trains into `folder`, unless it holds this run already. An interrupted run starts again."""
-    if not folder.exists():
-        draft = folder.with_name(f"{folder.name}.unfinished")
-        shutil.rmtree(draft, ignore_errors=True)
-        pc.runs.train(out=draft, **settings)
-        draft.rename(folder)
-    results, wanted = pc.runs.load(folder), configure(**settings).settings()
-    if changed := [name for name, value in wanted.items() if results.settings.get(name) != value]:
-        raise pc.InputError(
-            f"{folder} holds a run with other {', '.join(changed)}. Choose another --out."
-        )
+def sweep_options(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, dict[str, Any]]:
+    """Adds the flags that say where jobs run, and returns those given beside the options."""
+    add_launch_settings(parser)
+    options = options_from(parser)
+    names = (field.name for field in dataclasses.fields(Launch))
+    return options, {name: value for name in names if (value := getattr(options, name))}
+
+
+def finished_sweep(out: Path, **sweep: Any) -> dict[tuple[str, str], list[pc.runs.Results]]:
+    """By game and method, the runs of a sweep in out/runs. Exits if any is not done."""
+    runs = pc.sweeps.run(out=out / "runs", **sweep)
+    if any(run.state != "done" for run in runs):
+        reasons = [f"{run.folder}: {run.reason}" for run in runs if run.reason]
+        sys.exit("\n".join([*reasons, f"{tally(runs)}. Run this again to go on."]))
+    results: dict[tuple[str, str], list[pc.runs.Results]] = {}
+    for run in runs:
+        results.setdefault((run.game, run.label), []).append(pc.runs.load(run.folder))
     return results
+
+
+def scores_at(runs: list[pc.runs.Results], frames: np.ndarray) -> np.ndarray:
+    """[seeds, frames] of a method whose seeds are in several jobs."""
+    return np.concatenate([run.scores_at(frames) for run in runs])
 
 
 def finished_table(path: Path, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from experiments.campaign import finished_run, options_from, parser_for, size
+from experiments.campaign import finished_sweep, parser_for, scores_at, size, sweep_options
+from pseudocount_jax.envs.games import find_game
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 
 GAMES = ("MontezumaRevenge", "Freeway", "Venture", "Hero", "PrivateEye")
@@ -20,16 +21,17 @@ def main() -> None:
     parser.add_argument("--frames", type=size, default="100M", help="of each trial")
     parser.add_argument("--seeds", type=size, default=5, help="trials of each method")
     parser.add_argument("--max-episode-steps", type=size, default=27_000, help="lower it if small")
-    options = options_from(parser)
+    options, launch = sweep_options(parser)
     names = ("preset", "frames", "seeds", "max_episode_steps")
     shared = {"agent": "dqn"} | {name: getattr(options, name) for name in names}
+    games = list(dict.fromkeys(map(find_game, options.games)))
+    runs = finished_sweep(options.out, games=games, methods=METHODS, **shared, **launch)
 
     frames = np.linspace(0, options.frames, 101)
-    figure, axes = panels(options.games, width=3, height=3)
-    for axis, game in zip(axes, options.games, strict=True):
-        for colour, (method, settings) in zip(COLOURS, METHODS.items(), strict=False):
-            results = finished_run(options.out / game / method, env=game, **shared, **settings)
-            scores = results.scores_at(frames)
+    figure, axes = panels(games, width=3, height=3)
+    for axis, game in zip(axes, games, strict=True):
+        for colour, method in zip(COLOURS, METHODS, strict=False):
+            scores = scores_at(runs[game, method], frames)
             least, lower, upper, most = np.quantile(scores, [0, 0.25, 0.75, 1], axis=0)
             axis.plot(frames, scores.mean(axis=0), color=colour, label=method)
             axis.fill_between(frames, lower, upper, color=colour, alpha=0.25, linewidth=0)

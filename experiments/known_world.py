@@ -1,7 +1,7 @@
 """Figure 3 of Bellemare et al.: Montezuma's rooms, as seen with and without the bonus."""
 
 import pseudocount_jax as pc
-from experiments.campaign import finished_run, parser_for
+from experiments.campaign import parser_for
 
 BONUSES = {"No bonus": "none", "With bonus": "cts"}
 
@@ -17,7 +17,7 @@ def main() -> None:
     out = settings.pop("out")
 
     runs = {
-        label: finished_run(out / bonus, env="MontezumaRevenge", bonus=bonus, **settings)
+        label: pc.runs.train(out=out / bonus, env="MontezumaRevenge", bonus=bonus, **settings)
         for label, bonus in BONUSES.items()
     }
     pc.report.known_world(runs).savefig(out / "known_world.png")

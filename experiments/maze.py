@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from experiments.campaign import finished_run, parser_for
+import pseudocount_jax as pc
+from experiments.campaign import parser_for
 
 METHODS = {
     f"{agent}-{bonus}": {"agent": agent, "bonus": bonus}
@@ -27,7 +28,7 @@ def main() -> None:
 
     tables = []
     for method in options.methods:
-        results = finished_run(options.out / method, **METHODS[method], **sizes)
+        results = pc.runs.train(out=options.out / method, **METHODS[method], **sizes)
         episodes = pd.DataFrame(results.episodes)
         first_goal = episodes[episodes["return"] > 0].groupby("seed")["frame"].first()
         table = pd.DataFrame({"method": method, "seed": results.seeds})

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from experiments.campaign import finished_run, options_from, parser_for, size
+from experiments.campaign import finished_sweep, parser_for, scores_at, size, sweep_options
 from experiments.random_play import random_score
+from pseudocount_jax.envs.games import find_game
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 
 # Atari-57, with Carnival, Elevator Action and Pooyan.
@@ -16,7 +17,7 @@ Kangaroo Krull KungFuMaster MontezumaRevenge MsPacman NameThisGame Phoenix Pitfa
 PrivateEye Qbert Riverraid RoadRunner Robotank Seaquest Skiing Solaris SpaceInvaders StarGunner
 Surround Tennis TimePilot Tutankham UpNDown Venture VideoPinball WizardOfWor YarsRevenge Zaxxon
 """.split()  # noqa: SIM905
-BONUSES = {"A2C": "none", "A2C+": "cts"}
+METHODS = {"A2C": {"bonus": "none"}, "A2C+": {"bonus": "cts"}}
 
 
 def normalised(scores: np.ndarray, random: np.ndarray, plain: np.ndarray) -> np.ndarray:
@@ -41,21 +42,22 @@ def main() -> None:
     parser.add_argument("--seeds", type=size, default=1, help="averaged within a game")
     parser.add_argument("--max-episode-steps", type=size, default=27_000, help="lower it if small")
     parser.add_argument("--random-episodes", type=size, default=100, help="for the baseline")
-    options = options_from(parser)
+    options, launch = sweep_options(parser)
     names = ("preset", "frames", "seeds", "max_episode_steps")
     shared = {"agent": "a2c"} | {name: getattr(options, name) for name in names}
+    games = list(dict.fromkeys(map(find_game, options.games)))
+    runs = finished_sweep(options.out, games=games, methods=METHODS, **shared, **launch)
 
     frames = np.linspace(0, options.frames, 101)
-    baselines, scores = [], {method: [] for method in BONUSES}
-    for game in options.games:
-        folder = options.out / game
-        for method, bonus in BONUSES.items():
-            results = finished_run(folder / bonus, env=game, bonus=bonus, **shared)
-            scores[method].append(results.scores_at(frames).mean(axis=0))
-        baselines.append(
-            random_score(folder, game, options.random_episodes, options.max_episode_steps)
-        )
-    table = pd.DataFrame({"game": options.games, "random": baselines})
+    scores = {
+        method: [scores_at(runs[game, method], frames).mean(axis=0) for game in games]
+        for method in METHODS
+    }
+    baselines = [
+        random_score(options.out / game, game, options.random_episodes, options.max_episode_steps)
+        for game in games
+    ]
+    table = pd.DataFrame({"game": games, "random": baselines})
     table = table.assign(**{method: np.array(rows)[:, -1] for method, rows in scores.items()})
     table.to_csv(options.out / "sixty_games.csv", index=False)
     if unended := table.game[table.isna().any(axis=1)].tolist():

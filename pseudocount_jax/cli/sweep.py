@@ -57,7 +57,7 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
         (run.game, run.label, run.folder.name.removeprefix("seeds-"), run.state) for run in runs
     ]
     print(tabulate(rows, ("game", "method", "seeds", "state"), disable_numparse=True))
-    print(f"{tally(runs)}. The runs are in {given['out']}")
+    print(f"{tally(runs)}. The runs are in {given['out']}", flush=True)
     failed = [run for run in runs if run.state == "failed"]
     for run in failed:
         print(f"{run.game}, {run.label}: {run.reason} See {run.log}", file=sys.stderr)

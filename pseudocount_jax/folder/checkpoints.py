@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import shutil
 import sys
@@ -127,7 +128,7 @@ def _cause(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     text = getattr(error, "strerror", None) or str(error)
-    # TensorStore's messages run to pages. The system's own words are in brackets.
-    if system := re.search(r"\[OS error [^\]]*?: (?:E[A-Z]+ )?([^\]]+)\]", text):
-        return system[1]
-    return re.split(r" \[|\n", text)[0][:200]
+    # TensorStore's messages run to pages.
+    if code := re.search(r"(?:os_error_code='|OS error )(\d+)", text):
+        return os.strerror(int(code[1]))
+    return re.split(r" \[|\n| in OCDBT| at local file", text)[0][:200]

@@ -54,8 +54,12 @@ def write_ending(log: Path, state: str, reason: str) -> None:
     write_json(log.with_suffix(".json"), {"state": state, "reason": reason})
 
 
+def clear_ending(log: Path) -> None:
+    log.with_suffix(".json").unlink(missing_ok=True)
+
+
 def read_ending(log: Path) -> tuple[str, str] | None:
-    """The state and reason that the job with this log gave, if it ended early and could say so."""
+    """The state and reason that the job with this log gave as it ended, unless it was killed."""
     if not log.with_suffix(".json").exists():
         return None
     ending = json.loads(log.with_suffix(".json").read_bytes())

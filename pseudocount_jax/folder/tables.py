@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,14 +20,7 @@ _SPREADSHEET_ROWS = 2**20
 def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
     """Sorted by seed and then frame, whatever order the file has."""
     try:
-        table = pd.read_csv(
-            io.BytesIO(_without_torn_row(path.read_bytes())),
-            dtype="float64",
-            index_col=False,
-            skipinitialspace=True,
-        )
-        # Spreadsheets leave empty rows, and columns with no name.
-        table = table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
+        table = parse_csv(_without_torn_row(path.read_bytes()), float)
         _check(table, required, seeds)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -35,6 +29,19 @@ def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFram
         ) from None
     table = table.astype({name: "int64" for name in layout.INTEGER_COLUMNS if name in table})
     return table.sort_values(["seed", "frame"], kind="stable", ignore_index=True)
+
+
+def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
+    """Without the empty rows and unnamed columns that spreadsheets leave."""
+    # pandas would only warn, and drop cells, were the first row longer than the header.
+    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        try:
+            table = pd.read_csv(
+                io.BytesIO(text), dtype=dtype, index_col=False, skipinitialspace=True
+            )
+        except pd.errors.ParserWarning:
+            raise ValueError("row 1 has more fields than the header") from None
+    return table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
 
 
 def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
@@ -54,7 +61,7 @@ def _without_torn_row(text: bytes) -> bytes:
     """A row being written lacks its line end and some cells. An editor drops only the line end."""
     end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
     header, last = text[:_LONGEST_ROW].split(b"\n")[0].split(b"\r")[0], text[end:]
-    torn = end and last and (last.count(b",") < header.count(b",") or last.endswith(b","))
+    torn = end and last and last.rstrip(b",").count(b",") < header.rstrip(b",").count(b",")
     return text[:end] if torn else text
 
 

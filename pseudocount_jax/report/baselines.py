@@ -8,6 +8,7 @@ import pandas as pd
 
 from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.tables import parse_csv
 
 _COLUMNS = ["game", "random", "human"]
 _ATARI = Path(__file__).with_name("atari57.csv")
@@ -21,8 +22,7 @@ def read_baselines(path: str | os.PathLike[str] | None) -> dict[str, tuple[float
     """(random, human) by `game_key`, from the user's table or else from Atari-57's."""
     path = _ATARI if path is None else Path(path).expanduser()
     try:
-        table = pd.read_csv(path, dtype=str, index_col=False, skipinitialspace=True)
-        table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+        table = parse_csv(path.read_bytes(), str).rename(columns=lambda name: name.strip().lower())
         if unclear := [name for name in _COLUMNS if list(table).count(name) != 1]:
             raise ValueError(f"it needs one column {unclear[0]!r}")
         baselines = {}

@@ -64,6 +64,7 @@ def run(
         write_listings(out, every := list(listings.values()))
 
         def on_start(folder: Path, job: Any) -> None:
+            make_folder(folder)  # which fixes the seeds of a job that is still queued
             listing = listings[folder]
             listing.log = job.paths.stdout.relative_to(out).as_posix()
             listing.slurm_job = job.job_id if launch.slurm else None

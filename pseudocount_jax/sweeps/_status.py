@@ -20,7 +20,7 @@ class RunStatus:
 
     Attributes:
         state: "done", "running", "queued" (its job is about to run), "failed", "stopped", or
-            "waiting" (it has had no job yet).
+            "waiting" (for a job).
         reason: why it failed.
         log: the output of its latest job.
     """

@@ -7,7 +7,7 @@ from typing import Any
 
 import submitit
 
-from pseudocount_jax.folder.sweep import write_ending
+from pseudocount_jax.folder.sweep import clear_ending, write_ending
 from pseudocount_jax.runs import train
 
 
@@ -27,6 +27,7 @@ class Job(submitit.helpers.Checkpointable):
             else:
                 os.environ[name] = value
         log = Path(submitit.JobEnvironment().paths.stdout)
+        clear_ending(log)  # from before it was requeued
         try:
             train(out=self.folder, progress=False, **self.settings)
         except (InterruptedError, SystemExit):
@@ -35,3 +36,4 @@ class Job(submitit.helpers.Checkpointable):
         except Exception as error:
             write_ending(log, "failed", str(error) or repr(error))
             raise
+        write_ending(log, "waiting", "")  # as it will be, if the sweep is given more frames

@@ -116,7 +116,7 @@ def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
 
 
 def _folder_name(label: str) -> str:
-    return re.sub(r"[^\w.+=-]+", "_", label).strip("_.=-+")[:150] or "method"
+    return re.sub(r"[^\w.+=-]+", "_", label).lstrip("_.=-+").rstrip("_.")[:150] or "method"
 
 
 def _seeds_by_job(folder: Path, seeds: range, most: int | None) -> list[range]:

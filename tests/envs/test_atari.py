@@ -156,3 +156,18 @@ def test_an_unknown_game_gets_the_nearest():
         find_game("montezuma")
     with pytest.raises(pc.InputError, match="Unknown game"):
         find_game("HalfCheetah-v5")
+
+
+def test_a_resumed_environment_starts_with_a_reset_step_on_other_streams():
+    def frames(stream):
+        env = pc.envs.atari("Freeway", 4, streams=[stream])
+        saved = jax.eval_shape(env.reset, jax.random.key(0))[0]
+        state = env.resume(jax.tree.map(lambda leaf: np.ones(leaf.shape, leaf.dtype), saved))
+        state, first = env.step(state, np.zeros(4, np.int32))
+        _, second = env.step(state, np.zeros(4, np.int32))
+        assert first.first.all()
+        assert not second.first.any()
+        assert np.isfinite([first.reward, second.reward]).all()
+        return first.observation
+
+    assert not np.array_equal(frames(0), frames(2**40))

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
@@ -110,6 +111,11 @@ def test_a_diverging_run_stops_and_stays_readable(tmp_path):
 def test_agents_learn_the_maze_with_the_bonus(agent, tmp_path):
     results = pc.runs.train(out=tmp_path, agent=agent, seeds=2, progress=False)
     assert results.final_scores().max() > 0.5
+    best = pc.runs.load_seed(tmp_path, results.final_scores().argmax())
+    played = pc.runs.evaluate(best, episodes=20, progress=False)
+    assert played.scores.mean() > 0.5
+    assert (played.lengths[played.scores == 1] >= 36).all()
+    assert (played.lengths[played.scores == 0] == 100).all()
 
 
 def test_atari_trains(tmp_path):
@@ -134,3 +140,9 @@ def test_atari_trains(tmp_path):
     assert later[:2].tolist() == [resumed_at + 156, resumed_at + 160]
     assert set(longer.episodes["length"]) == {20}
     assert np.isfinite(longer.metrics["loss"]).all()
+
+    played = pc.runs.evaluate(pc.runs.load_seed(tmp_path), episodes=2, gif=tmp_path / "a.gif")
+    assert played.lengths.tolist() == [20, 20]
+    assert (played.bonus > 0).all()
+    with Image.open(tmp_path / "a.gif") as film:
+        assert np.ptp(np.asarray(film.convert("RGB"))[:420], axis=2).max() > 100  # in colour
