@@ -54,9 +54,10 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
     runs = sweeps.status(given["out"]) if status else sweeps.run(**given)
 
     rows = [
-        (run.game, run.label, run.folder.name.removeprefix("seeds-"), run.state) for run in runs
+        (run.game, run.label, run.folder.name.removeprefix("seeds-"), run.state, run.frame)
+        for run in runs
     ]
-    print(tabulate(rows, ("game", "method", "seeds", "state"), disable_numparse=True))
+    print(tabulate(rows, ("game", "method", "seeds", "state", "frame"), disable_numparse=True))
     print(f"{tally(runs)}. The runs are in {given['out']}", flush=True)
     failed = [run for run in runs if run.state == "failed"]
     for run in failed:

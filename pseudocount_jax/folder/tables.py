@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -65,6 +67,20 @@ def _without_torn_row(text: bytes) -> bytes:
     return text[:end] if torn else text
 
 
+def last_frame(path: Path) -> int:
+    """Of the last row of a growing table, without reading it all. 0 if there is none."""
+    if not path.exists():
+        return 0
+    with open(path, "rb") as file:
+        _, tail = _tail(file)
+    return int([0, *re.findall(rb"\n\d+,(\d+),", tail)][-1])
+
+
+def _tail(file: BinaryIO) -> tuple[int, bytes]:
+    """Where the file's last rows start, and their text."""
+    return file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_ROW)), file.read()
+
+
 def cut_by_spreadsheet(table: pd.DataFrame) -> bool:
     return len(table) + 1 == _SPREADSHEET_ROWS
 
@@ -77,7 +93,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def append_rows(path: Path, rows: pd.DataFrame) -> None:
     with open(path, "r+b") as file:
         # Another host may have died in the middle of a row.
-        start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_ROW))
-        file.seek(start + file.read().rfind(b"\n") + 1)
+        start, tail = _tail(file)
+        file.seek(start + tail.rfind(b"\n") + 1)
         file.truncate()
         file.write(rows.to_csv(index=False, header=False, lineterminator="\n").encode())

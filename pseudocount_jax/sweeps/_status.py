@@ -8,9 +8,11 @@ from pathlib import Path
 
 import psutil
 
+from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.locks import is_live
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import Listing, read_ending, read_listings
+from pseudocount_jax.folder.tables import last_frame
 from pseudocount_jax.sweeps import slurm
 
 
@@ -21,6 +23,7 @@ class RunStatus:
     Attributes:
         state: "done", "running", "queued" (its job is about to run), "failed", "stopped", or
             "waiting" (for a job).
+        frame: the latest that it logged.
         reason: why it failed.
         log: the output of its latest job.
     """
@@ -29,6 +32,7 @@ class RunStatus:
     game: str
     label: str
     state: str
+    frame: int
     reason: str
     log: Path | None
 
@@ -50,6 +54,7 @@ def statuses(out: Path, listings: Sequence[Listing]) -> list[RunStatus]:
                 game=listing.game,
                 label=listing.label,
                 state=state,
+                frame=last_frame(out / listing.folder / layout.METRICS),
                 reason=reason,
                 log=out / listing.log if listing.log else None,
             )
@@ -83,4 +88,6 @@ def _is_starting(listing: Listing) -> bool:
 
 def tally(runs: Sequence[RunStatus]) -> str:
     counts = collections.Counter(run.state for run in runs)
-    return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+    text = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+    frames = [run.frame for run in runs if run.state == "running"]
+    return f"{text} (the slowest running is at frame {min(frames):,})" if frames else text

@@ -21,6 +21,7 @@ from pseudocount_jax.sweeps.launch import Launch
 
 _NO_LIMIT_MINUTES = 10**7
 _POLL_SECONDS = 0.5
+_DESCRIBE_SECONDS = 10
 _GPUS = "CUDA_VISIBLE_DEVICES"
 
 
@@ -50,6 +51,7 @@ def run_locally(
     executor = submitit.LocalExecutor(jobs_folder)
     executor.update_parameters(timeout_min=_NO_LIMIT_MINUTES, stderr_to_stdout=True)
     waiting, jobs = list(runs), dict[int, Any]()
+    describe_at = 0.0
     bar = tqdm(total=len(runs), unit=" runs", disable=not progress, dynamic_ncols=True)
     with signals_held() as signals, bar:
         try:
@@ -64,8 +66,9 @@ def run_locally(
                     waiting.remove(folder)
                     on_start(folder, jobs[slot])
                 bar.update(len(runs) - len(waiting) - len(jobs) - bar.n)
-                if progress and bar.postfix != (text := describe()):
-                    bar.set_postfix_str(text)
+                if progress and time.monotonic() >= describe_at:
+                    bar.set_postfix_str(describe())
+                    describe_at = time.monotonic() + _DESCRIBE_SECONDS
                 time.sleep(_POLL_SECONDS)
         finally:
             _stop([job for job in jobs.values() if not job.done()])

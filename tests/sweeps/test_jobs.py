@@ -22,7 +22,10 @@ def test_a_failure_stops_nothing_and_what_is_done_is_not_done_again(tmp_path, ca
     table, errors = capsys.readouterr()
     assert "1 done, 1 failed" in table
     assert "maze, bad: The loss of seed 0 became NaN" in errors
-    assert states(out) == ["failed", "done"]
+    assert [(run.state, run.frame) for run in pc.sweeps.status(out)] == [
+        ("failed", 0),
+        ("done", 1936),
+    ]
     assert pc.report.compare(out).summary["method"].tolist() == ['=good "one"']
 
     before = contents(out / "maze") | contents(out / "jobs")
