@@ -53,7 +53,7 @@ def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
         # A mean over episodes would skip a gap, and look whole.
         if (gaps := ~np.isfinite(table[name])).any():
             raise ValueError(f"row {gaps.idxmax() + 1} has no {name}")
-        if name != "return" and (broken := table[name] % 1 != 0).any():
+        if name != "return" and (broken := table[name] != table[name].round()).any():
             raise ValueError(f"the {name} of row {broken.idxmax() + 1} is no whole number")
     if (strange := ~table["seed"].between(seeds[0], seeds[-1])).any():
         raise ValueError(f"row {strange.idxmax() + 1} has a seed that {layout.CONFIG} has not")

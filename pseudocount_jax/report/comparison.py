@@ -25,7 +25,7 @@ class Comparison:
         summary: a row for each game and method, with the mean over its seeds.
         iqm: for each method, the interquartile mean of its normalised scores over the games.
         iqm_curves: the same at earlier frames too.
-        improvement: for each pair, the chance that a seed of `method` beats one of `over`.
+        improvement: for each pair both ways, the chance that a seed of `method` beats one of `over`.
         notes: what was left out, and what to beware of.
     """
 
@@ -134,7 +134,8 @@ def _improvement(curves: Mapping[str, Mapping[str, np.ndarray]], labels: list[st
     rows = []
     for over, label in itertools.combinations(labels, 2):
         if shared := [row for row in curves.values() if label in row and over in row]:
-            pair = ([row[name][:, -1] for row in shared] for name in (label, over))
-            estimate = statistics.probability_of_improvement(next(pair), next(pair))
-            rows.append((label, over, len(shared), *map(float, estimate)))
+            ours, theirs = ([row[name][:, -1] for row in shared] for name in (label, over))
+            chance, low, high = map(float, statistics.probability_of_improvement(ours, theirs))
+            rows.append((label, over, len(shared), chance, low, high))
+            rows.append((over, label, len(shared), 1 - chance, 1 - high, 1 - low))
     return pd.DataFrame(rows, columns=["method", "over", "games", "probability", *_INTERVAL])

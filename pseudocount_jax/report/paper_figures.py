@@ -33,7 +33,7 @@ STYLE: dict[Any, Any] = {
 }
 _COLUMN, _PAGE = 3.3, 6.9  # inches
 _CHARACTER, _LINE = 0.068, 0.16  # inches, at that font size
-_MOST_ACROSS = 5
+_MOST_ACROSS = 6
 _POINTS = 100
 # Five against eight colours, so that forty methods all differ, and neighbours do in grey too.
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (3, 1, 1, 1, 1, 1)))
@@ -54,7 +54,7 @@ def curves_by_game(
     across = min(math.ceil(math.sqrt(len(grid))), _MOST_ACROSS) if len(grid) > 5 else len(grid)
     down = math.ceil(len(grid) / across)
     width = _COLUMN if across == 1 else _PAGE
-    panel_height = min(2.0, 0.95 * width / across) if down < 4 else 0.85
+    panel_height = min(2.0, 0.95 * width / across) if down < 4 else 0.82
     figure = _with_legend(labels, width, down * panel_height + 0.2)
     for place, (game, row) in enumerate(grid.items(), 1):
         axis = figure.add_subplot(down, across, place)
@@ -63,8 +63,10 @@ def curves_by_game(
             _band(
                 axis, frames, statistics.mean(measure(trials, frames), 2000), _look(labels, label)
             )
-        axis.set_title(game)
-        count_along_x(axis, "Frames" if len(grid) == 1 else "")
+        # Placed by hand, as matplotlib takes seconds to place sixty.
+        axis.set_title(game, y=1, pad=4, fontsize=8 if across < 5 else 7)
+        axis.yaxis.set_label_coords(0, 0.5)
+        count_along_x(axis, "")
         if across > 3:
             axis.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 2.5, 5, 10]))
         axis.yaxis.set_major_locator(MaxNLocator(3 if down > 3 else 5, steps=[1, 2, 5, 10]))
@@ -90,6 +92,9 @@ def iqm_figure(curves: pd.DataFrame, labels: Sequence[str]) -> Figure:
 
 
 def improvement_figure(table: pd.DataFrame) -> Figure:
+    """Each pair once, with the likelier winner first."""
+    likelier = table.sort_values("probability", ascending=False, kind="stable")
+    table = likelier[~likelier[["method", "over"]].apply(frozenset, axis=1).duplicated()]
     names = [
         "\n".join([*textwrap.wrap(row.method, 26), *textwrap.wrap(f"over {row.over}", 26)])
         for row in table.itertuples()

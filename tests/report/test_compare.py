@@ -30,9 +30,10 @@ def test_games_are_normalised_and_mixed_as_worked_by_hand(tmp_path):
         ["bonus=none", 2, 4], ["bonus=cts", 2, 4]
     ]  # fmt: skip
     assert got.iqm["iqm"].tolist() == pytest.approx([(0.25 + 0.5) / 2, (1 + 2) / 2])
-    ((method, over, games, chance, *_),) = got.improvement.to_numpy()
+    (method, over, games, chance, low, high), reverse = got.improvement.to_numpy()
     assert (method, over, games) == ("bonus=cts", "bonus=none", 3)
     assert chance == pytest.approx((3.5 / 4 + 2 / 4 + 0.5) / 3)
+    assert reverse.tolist() == [over, method, 3, 1 - chance, 1 - high, 1 - low]
     assert [note.split(": ")[-1] for note in got.notes[:2]] == ["Pong.", "Pooyan."]
 
     own = tmp_path / "own.csv"
