@@ -15,6 +15,7 @@ from pseudocount_jax.agents.networks import QNetwork, gradient_bytes
 from pseudocount_jax.agents.optimism import optimistic_rewards
 from pseudocount_jax.agents.returns import masked_mean, mixed_target
 from pseudocount_jax.agents.rollout import ActorState, Rollout, collect, rollout_bytes, start_actor
+from pseudocount_jax.agents.turns import in_turn_on_cpu
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
@@ -92,7 +93,7 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
     def act(state: DQNState, key: jax.Array, observations: jax.Array) -> tuple[jax.Array, PyTree]:
         decay = jnp.minimum(state.num_steps * (rollout_size / config.epsilon_steps), 1)
         epsilon = 1 + decay * (config.final_epsilon - 1)
-        values = q_values(state.params, observations)
+        values = in_turn_on_cpu(q_values)(state.params, observations)
         return _epsilon_greedy(key, values, epsilon), values.max(axis=1)
 
     def trained_policy(params: PyTree, key: jax.Array, observations: jax.Array) -> jax.Array:
@@ -122,11 +123,17 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
 
     def learn(state: DQNState, learner: Learner, key: jax.Array) -> tuple[Learner, dict]:
         batch = replays.sample(state.replay, key, config.batch_size, stack)
+        return learn_batch(learner, state.target_params, batch)
+
+    @in_turn_on_cpu
+    def learn_batch(
+        learner: Learner, target_params: PyTree, batch: replays.Transitions
+    ) -> tuple[Learner, dict]:
         target = mixed_target(
             reward=batch.reward,
             terminated=batch.terminated,
             next_q=q_values(learner.params, batch.next_observation),
-            next_target_q=q_values(state.target_params, batch.next_observation),
+            next_target_q=q_values(target_params, batch.next_observation),
             episode_return=batch.episode_return,
             discount=config.discount,
             monte_carlo=config.monte_carlo,
@@ -164,7 +171,7 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
             num_steps=num_steps,
             key=key,
         )
-        losses = jax.tree.map(jnp.mean, losses)
+        losses = in_turn_on_cpu(lambda each: jax.tree.map(jnp.mean, each))(losses)
         return state, Metrics(log=rollout.log, bonus=rollout.bonus, losses=losses, learnt=learnt)
 
     return Agent(

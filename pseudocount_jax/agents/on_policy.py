@@ -1,6 +1,7 @@
 """What PPO and A2C share: act for T steps, estimate advantages, and learn from them."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes
 from pseudocount_jax.agents.policy_losses import Batch, log_prob_of
 from pseudocount_jax.agents.returns import generalised_advantages
 from pseudocount_jax.agents.rollout import ActorState, Rollout, collect, rollout_bytes, start_actor
+from pseudocount_jax.agents.turns import in_turn_on_cpu
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 
@@ -39,6 +41,7 @@ class OnPolicyState:
     key: jax.Array
 
 
+Learner = tuple[PyTree, optax.OptState]
 # (logits [B, actions], values [B], batch, annealing factor) -> (loss, diagnostics)
 Loss = Callable[[jax.Array, jax.Array, Batch, jax.Array], tuple[jax.Array, dict[str, jax.Array]]]
 
@@ -73,53 +76,62 @@ def on_policy_agent(
             key=key,
         )
 
-    def learn(
-        state: OnPolicyState, observations: jax.Array, batch: Batch
-    ) -> tuple[OnPolicyState, dict[str, jax.Array]]:
-        annealing = annealing_factor(state.num_steps * float(frames_per_step), config.anneal_frames)
+    def learn(annealing: jax.Array, learner: Learner, data: tuple) -> tuple[Learner, dict]:
+        (params, optimiser_state), (observations, batch) = learner, data
 
         def objective(params: PyTree) -> tuple[jax.Array, dict[str, jax.Array]]:
             logits, values = predict(params, observations)
             return loss(logits, values, batch, annealing)
 
-        (total, losses), gradient = jax.value_and_grad(objective, has_aux=True)(state.params)
-        direction, optimiser_state = optimiser.update(gradient, state.optimiser)
+        (total, losses), gradient = jax.value_and_grad(objective, has_aux=True)(params)
+        direction, optimiser_state = optimiser.update(gradient, optimiser_state)
         rate = config.learning_rate * annealing
-        params = optax.apply_updates(state.params, optax.tree.scale(-rate, direction))
-        state = dataclasses.replace(state, params=params, optimiser=optimiser_state)
-        return state, {"loss": total, **losses}
+        params = optax.apply_updates(params, optax.tree.scale(-rate, direction))
+        return (params, optimiser_state), {"loss": total, **losses}
 
-    def step(state: OnPolicyState) -> tuple[OnPolicyState, Metrics]:
-        def policy(key: jax.Array, observations: jax.Array) -> tuple[jax.Array, PyTree]:
-            logits, values = predict(state.params, observations)
-            actions = jax.random.categorical(key, logits)
-            return actions, (log_prob_of(logits, actions), values)
-
-        key, rollout_key, shuffle_key = jax.random.split(state.key, 3)
-        actor, rollout = collect(env, bonus, policy, state.actor, rollout_key, config.rollout_steps)
-        batch = make_batch(config, rollout, predict(state.params, actor.observation)[1])
+    @in_turn_on_cpu
+    def learn_rollout(
+        learner: Learner, rollout: Rollout, latest: jax.Array, annealing: jax.Array, key: jax.Array
+    ) -> tuple[Learner, dict]:
+        batch = make_batch(config, rollout, predict(learner[0], latest)[1])
         data = jax.tree.map(
             lambda leaf: leaf.reshape(batch_size, *leaf.shape[2:]), (rollout.observation, batch)
         )
-        state = dataclasses.replace(state, actor=actor, key=key)
         if epochs == minibatches == 1:
-            state, losses = learn(state, *data)
-        else:
-            state, losses = jax.lax.scan(
-                lambda state, rows: learn(state, *jax.tree.map(lambda leaf: leaf[rows], data)),
-                state,
-                shuffled_rows(shuffle_key, batch_size, epochs, minibatches),
-            )
-        metrics = Metrics(
-            log=rollout.log,
-            bonus=rollout.bonus,
-            losses=jax.tree.map(jnp.mean, losses),
-            learnt=jnp.array(True),
+            return learn(annealing, learner, data)
+        learner, losses = jax.lax.scan(
+            lambda learner, rows: learn(annealing, learner, jax.tree.map(lambda x: x[rows], data)),
+            learner,
+            shuffled_rows(key, batch_size, epochs, minibatches),
         )
-        return dataclasses.replace(state, num_steps=state.num_steps + 1), metrics
+        return learner, jax.tree.map(jnp.mean, losses)
+
+    @in_turn_on_cpu
+    def act(params: PyTree, key: jax.Array, observations: jax.Array) -> tuple[jax.Array, PyTree]:
+        logits, values = predict(params, observations)
+        actions = jax.random.categorical(key, logits)
+        return actions, (log_prob_of(logits, actions), values)
+
+    def step(state: OnPolicyState) -> tuple[OnPolicyState, Metrics]:
+        key, rollout_key, shuffle_key = jax.random.split(state.key, 3)
+        policy = functools.partial(act, state.params)
+        actor, rollout = collect(env, bonus, policy, state.actor, rollout_key, config.rollout_steps)
+        annealing = annealing_factor(state.num_steps * float(frames_per_step), config.anneal_frames)
+        (params, optimiser_state), losses = learn_rollout(
+            (state.params, state.optimiser), rollout, actor.observation, annealing, shuffle_key
+        )
+        state = OnPolicyState(
+            params=params,
+            optimiser=optimiser_state,
+            actor=actor,
+            num_steps=state.num_steps + 1,
+            key=key,
+        )
+        learnt = jnp.array(True)
+        return state, Metrics(log=rollout.log, bonus=rollout.bonus, losses=losses, learnt=learnt)
 
     def trained_policy(params: PyTree, key: jax.Array, observations: jax.Array) -> jax.Array:
-        return jax.random.categorical(key, predict(params, observations)[0])
+        return act(params, key, observations)[0]
 
     learning_bytes = gradient_bytes(network, env.observation_shape, batch_size // minibatches)
     return Agent(

@@ -25,7 +25,7 @@ class Comparison:
         summary: a row for each game and method, with the mean over its seeds.
         iqm: for each method, the interquartile mean of its normalised scores over the games.
         iqm_curves: the same at earlier frames too.
-        improvement: for each pair both ways, the chance that a seed of `method` beats one of `over`.
+        improvement: for each ordered pair, the chance that `method`'s seed beats `over`'s.
         notes: what was left out, and what to beware of.
     """
 

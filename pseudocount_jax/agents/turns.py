@@ -1,0 +1,40 @@
+"""Keeps a seed's rounding the same in any company, on the CPU."""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+
+from pseudocount_jax._pytree import PyTree
+
+T = TypeVar("T")
+
+
+def in_turn_on_cpu(function: Callable[..., T]) -> Callable[..., T]:
+    """`function`, which the seeds of a `vmap` call one after another on the CPU.
+
+    In lockstep, the order of XLA's sums depends on the number of seeds, and learning magnifies
+    the difference. `function` must take all that is traced as arguments.
+    """
+    function = jax.jit(function)  # traced once for all three uses
+    alone = custom_vmap(function)
+
+    @alone.def_vmap
+    def together(size: int, batched: list[PyTree], *args: PyTree) -> tuple[T, PyTree]:
+        def for_each_seed(leaf: jax.Array, has_axis: bool) -> jax.Array:
+            return leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
+
+        def call(own: tuple) -> T:
+            return function(*own)
+
+        result = jax.lax.platform_dependent(
+            jax.tree.map(for_each_seed, args, tuple(batched)),
+            cpu=functools.partial(jax.lax.map, call),
+            default=jax.vmap(call),
+        )
+        return result, jax.tree.map(lambda _: True, result)
+
+    return alone
