@@ -51,7 +51,7 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
         axes = [(_key(name), values) for name, *values in flags["grid"]]
         flags["grid"] = _each_once("--grid", axes)
     given = {"out": "runs/sweep"} | given | flags
-    runs = sweeps.status(given["out"]) if status else sweeps.run(**given)
+    runs = sweeps.status(str(given["out"])) if status else sweeps.run(**given)
 
     rows = [
         (run.game, run.label, run.folder.name.removeprefix("seeds-"), run.state, run.frame)
@@ -62,7 +62,8 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
     failed = [run for run in runs if run.state == "failed"]
     for run in failed:
         print(f"{run.game}, {run.label}: {run.reason} See {run.log}", file=sys.stderr)
-    return 1 if failed else 0
+    cut_short = not status and any(run.state == "stopped" for run in runs)
+    return 1 if failed or cut_short else 0
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -158,7 +158,7 @@ def _finish(folder: Path) -> dict[str, int]:
 def find_runs(folder: str | os.PathLike[str]) -> list[Path]:
     """The run folders in `folder`, at any depth, or that folder itself if it is one."""
     folder = Path(folder).expanduser()
-    if (folder / layout.CONFIG).exists() or not folder.is_dir():
+    if (folder / layout.CONFIG).exists() or _has_tables(folder) or not folder.is_dir():
         return [folder]
     inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
     return [run for path in inner for run in find_runs(path) if _has_tables(run)]

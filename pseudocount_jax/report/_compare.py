@@ -1,6 +1,7 @@
 """From run folders to a report's tables and figures."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,8 @@ from pseudocount_jax.report.trials import Grid, Trials, gather_trials
 
 Folder = str | os.PathLike[str]
 _TABLES = ("scores", "summary", "iqm", "iqm_curves", "improvement")
+_FIGURES = ("curves", "rooms", "known_world", "iqm", "improvement")
+_KINDS = ("png", "pdf")
 
 
 def compare(
@@ -60,12 +63,15 @@ def compare(
         make_folder(out)
         source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
         files = {f"{name}.csv": text.as_csv(getattr(comparison, name)) for name in _TABLES}
+        if (out / "report.md").exists():  # that report's figures would pass for this one's
+            for name, kind in itertools.product(_FIGURES, _KINDS):
+                (out / f"{name}.{kind}").unlink(missing_ok=True)
         files["report.md"] = text.as_markdown(comparison, methods, source).encode()
         for name, content in files.items():
             with replacing(out / name) as file:
                 file.write(content)
         with matplotlib.rc_context(paper_figures.STYLE):
-            for name, figure in _figures(grid, present, comparison).items():
+            for name, figure in _figures(grid, present, comparison):
                 _save(out, name, figure)
     return comparison
 
@@ -85,37 +91,20 @@ def _load_all(folders: Sequence[Any], labels: Any, notes: list[str]) -> Iterator
             yield dataclasses.replace(results, settings=results.settings | label)
 
 
-def _figures(grid: Grid, labels: list[str], comparison: Comparison) -> dict[str, Figure | None]:
-    """None where there is nothing to draw."""
-    with_rooms = {game: grid[game] for game in comparison.scores.dropna(subset="rooms")["game"]}
-    columns = {
-        label: sorted(
-            (
-                (seed, run)
-                for run in trials.runs
-                for seed in np.intersect1d(run.seeds, trials.seeds)
-            ),
-            key=lambda pair: pair[0],
-        )
-        for label, trials in grid.get(GAME, {}).items()
-    }
-    iqm, improvement = comparison.iqm_curves, comparison.improvement
-    by_game = paper_figures.curves_by_game
-    return {
-        "curves": by_game(grid, labels, Trials.scores_at, "Score"),
-        "rooms": by_game(with_rooms, labels, Trials.rooms_at, "Rooms seen") if with_rooms else None,
-        "known_world": pyramids(columns) if columns else None,
-        "iqm": paper_figures.iqm_figure(iqm, labels) if len(iqm) else None,
-        "improvement": paper_figures.improvement_figure(improvement) if len(improvement) else None,
-    }
+def _figures(grid: Grid, labels: list[str], comparison: Comparison) -> Iterator[tuple[str, Figure]]:
+    yield "curves", paper_figures.curves_by_game(grid, labels, Trials.scores_at, "Score")
+    if rooms := {game: grid[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
+        yield "rooms", paper_figures.curves_by_game(rooms, labels, Trials.rooms_at, "Rooms seen")
+    if GAME in grid:
+        yield "known_world", pyramids({name: own.with_runs() for name, own in grid[GAME].items()})
+    if len(comparison.iqm_curves):
+        yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels)
+    if len(comparison.improvement):
+        yield "improvement", paper_figures.improvement_figure(comparison.improvement)
 
 
-def _save(out: Path, name: str, figure: Figure | None) -> None:
-    for kind in ("png", "pdf"):
-        path = out / f"{name}.{kind}"
-        if figure is None:
-            path.unlink(missing_ok=True)  # an earlier report's would pass for this one's
-            continue
-        with replacing(path) as file:
+def _save(out: Path, name: str, figure: Figure) -> None:
+    for kind in _KINDS:
+        with replacing(out / f"{name}.{kind}") as file:
             figure.savefig(file, format=kind)
         figure.set_layout_engine("none")  # laying out is most of the time that a figure takes

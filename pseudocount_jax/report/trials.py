@@ -34,6 +34,11 @@ class Trials:
     def rooms_at(self, frames: ArrayLike) -> np.ndarray:
         return self._gather([run.rooms_at(frames) for run in self.runs])
 
+    def with_runs(self) -> list[tuple[int, Results]]:
+        """Each seed, and the run that holds it."""
+        pairs = [(seed, run) for run in self.runs for seed in run.seeds]
+        return [pairs[row] for row in self.rows]
+
     def _gather(self, by_run: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(by_run)[self.rows]
 

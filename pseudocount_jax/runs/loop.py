@@ -41,7 +41,7 @@ class Loop:
         bar = Progress(self._reached(*groups), frames=frames, visible=visible)
         with contextlib.closing(bar):
             for group in groups:
-                # A finished seed keeps its place on its device, as that place affects rounding.
+                # A finished seed keeps its place on its device, as on a GPU that affects rounding.
                 if unfinished := {
                     device: seeds
                     for device, seeds in group.items()

@@ -7,7 +7,7 @@ from typing import Any
 from pseudocount_jax._settings import flag_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.checkpoints import Position, load_newest
+from pseudocount_jax.folder.checkpoints import Position, load_newest, saved_frames
 from pseudocount_jax.folder.reader import INCIDENTAL, finished_frames, read_settings
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.runs.config import RunConfig, configure
@@ -24,7 +24,7 @@ def is_finished(folder: Path, config: RunConfig) -> bool:
 
 
 def check_holds(folder: Path, config: RunConfig) -> None:
-    """Refuses a folder that holds anything but this run, or a shorter start of it."""
+    """Refuses a folder that holds anything but this run, or a start of it."""
     if is_vacant(folder):
         return
     if not (folder / layout.CONFIG).exists():
@@ -35,7 +35,7 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         for name in given
         if name in stored and name != "frames" and stored[name] != given[name]
     ]
-    if given["frames"] < stored["frames"]:
+    if given["frames"] < stored["frames"] and _has_passed(folder, config):
         changed.append("frames")
     if changed:
         differences = "; ".join(
@@ -45,10 +45,16 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         hint = "Give the same settings to resume it, or choose another --out."
         if changed == ["anneal_frames"] and stored["anneal_frames"] == stored["frames"]:
             hint = (
-                "Its step size falls to 0 at its last frame, so it cannot be extended. Start again"
+                "Its step size falls to 0 at its last frame, so it cannot be extended or cut. Start"
                 " in another --out, with --anneal-frames as large as you may want --frames."
             )
         raise InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
+
+
+def _has_passed(folder: Path, config: RunConfig) -> bool:
+    """Until then, a run can be given fewer frames and be the run that had them from the start."""
+    saved = (frame for seed in config.seeds for frame in saved_frames(folder, seed))
+    return max([finished_frames(folder), *saved]) >= config.run.frames
 
 
 def newest_position(folder: Path, seed: int, like: Mapping[str, Any]) -> Position:

@@ -57,14 +57,16 @@ def run_locally(
         try:
             while (waiting or jobs) and not signals:
                 jobs = {slot: job for slot, job in jobs.items() if not job.done()}
-                waiting = [f for f in waiting if finished_frames(f) != runs[f]["frames"]]
-                # The jobs of a sweep that was killed may still be running, and take up slots.
-                free = [folder for folder in waiting if not is_live(folder)]
-                idle = [slot for slot in range(len(slots)) if slot not in jobs]
-                for slot, folder in zip(idle[len(waiting) - len(free) :], free, strict=False):
-                    jobs[slot] = _submit(executor, Job(str(folder), runs[folder], slots[slot]))
-                    waiting.remove(folder)
-                    on_start(folder, jobs[slot])
+                if idle := [slot for slot in range(len(slots)) if slot not in jobs]:
+                    # The jobs of a sweep that was killed may still be running, and take up slots.
+                    free = [folder for folder in waiting if not is_live(folder)]
+                    for slot, folder in zip(idle[len(waiting) - len(free) :], free, strict=False):
+                        waiting.remove(folder)
+                        if finished_frames(folder) != runs[folder]["frames"]:
+                            jobs[slot] = _submit(
+                                executor, Job(str(folder), runs[folder], slots[slot])
+                            )
+                            on_start(folder, jobs[slot])
                 bar.update(len(runs) - len(waiting) - len(jobs) - bar.n)
                 if progress and time.monotonic() >= describe_at:
                     bar.set_postfix_str(describe())

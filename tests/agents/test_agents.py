@@ -36,6 +36,22 @@ def test_an_atari_step_copies_no_table_and_fits_its_estimate(name):
     assert agent.workspace_bytes / 4 < workspace < agent.workspace_bytes
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["maze", "MsPacman"])
+@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.usefixtures("optimised")
+def test_a_seed_among_eight_is_that_seed_alone_to_the_bit(name, env):
+    early = {"learning_starts": 100, "replay_size": 2000} if name == "dqn" else {}
+    config = configure(agent=name, env=env, num_envs=4, **early)
+
+    def seed_five(seeds):
+        _, agent = config.build(seeds)
+        states, metrics = stepper(agent, 6)(starter(agent)(np.array(seeds)), 6)
+        return jax.tree.map(lambda leaf: leaf[seeds.index(5)], (states.params, metrics))
+
+    chex.assert_trees_all_equal(seed_five(range(8)), seed_five(range(5, 6)))
+
+
 def test_each_epoch_has_every_row_once():
     first, second = np.asarray(shuffled_rows(jax.random.key(0), 12, 2, 3)).reshape(2, 12)
     assert sorted(first) == sorted(second) == list(range(12))

@@ -126,3 +126,7 @@ def test_what_holds_no_run_is_refused(tmp_path, capsys):
         assert main(["report", str(folder), "--out", str(tmp_path / "out")]) == 2
         assert "no run folder" in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
+    write_run(tmp_path / "whole", [1])
+    (write_run(tmp_path / "broken", [1], first_seed=1) / "config.json").unlink()
+    with pytest.raises(pc.InputError, match="broken is no run folder"):
+        compare(tmp_path)

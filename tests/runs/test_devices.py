@@ -9,8 +9,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.folder.checkpoints import saved_frames
 from tests.processes import TINY, flags, started, tables, wait_until
 
-# One seed to a compiled call, so that not even rounding differs.
-SETTINGS = TINY | {"seeds": 5, "group_size": 1, "frames": 1930}
+SETTINGS = TINY | {"seeds": 5, "frames": 1930}
 
 
 def devices(count):

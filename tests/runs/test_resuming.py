@@ -134,11 +134,11 @@ def test_a_save_that_does_not_fit_keeps_the_checkpoint_before(whole, folder):
 
     try:
         with pytest.raises(OSError, match=r"not saved: File too large\. Earlier checkpoints"):
-            pc.runs.train(out=folder, frames=4000, callback=fill_the_disk, **SETTINGS)
+            pc.runs.train(out=folder, frames=5000, callback=fill_the_disk, **SETTINGS)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(folder.rglob("*.part"))
-    pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    pc.runs.train(out=folder, frames=4000, **SETTINGS)  # fewer, but more than were saved
     assert tables(folder) == tables(whole.folder)
 
 

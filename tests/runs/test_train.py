@@ -7,7 +7,7 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
-from tests.processes import contents
+from tests.processes import contents, tables
 
 SHORT = {"frames": "3k", "log_every": 1024, "num_envs": 8, "max_episode_steps": 20}
 
@@ -48,8 +48,7 @@ def test_the_curves_have_a_line_for_each_seed(run):
 
 def test_seeds_run_in_groups_give_the_same_folder(run, tmp_path):
     grouped = pc.runs.train(out=tmp_path, progress=False, **run.settings | {"group_size": 1})
-    assert (tmp_path / "episodes.csv").read_text() == (run.folder / "episodes.csv").read_text()
-    np.testing.assert_allclose(grouped.metrics["loss"], run.metrics["loss"], rtol=1e-3)
+    assert tables(grouped.folder) == tables(run.folder)
 
 
 def test_each_room_seen_has_a_picture_with_the_agent_in_it(run):
