@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -82,7 +83,10 @@ class ShardMaker:
         # Tracing stays in this thread, which has the caller's JAX settings.
         states = side_by_side(list(map(self._starting, programs, group, group.values())))
         lowered = [p.advance.lower(s, np.int32(0)) for p, s in zip(programs, states, strict=True)]
-        compiled = side_by_side([each.compile for each in lowered])
+        with ThreadPoolExecutor(len(lowered)) as threads:
+            compiled = threads.map(lambda each: each.compile(), lowered)
+            # Orbax takes over a second to load, which would else fall on the first save.
+            importlib.import_module("pseudocount_jax.folder.arrays")
         return list(map(self._shard, programs, group.values(), states, compiled))
 
     def _program(self, seeds: range) -> Program:
