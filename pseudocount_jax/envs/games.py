@@ -10,7 +10,7 @@ from pseudocount_jax.errors import InputError
 ROOM_BYTE = {"MontezumaRevenge": 3, "Venture": 90, "Hero": 28, "PrivateEye": 92}
 
 # Gym's suffixes that ask for other frame skips, stickiness or observations than ours.
-_OTHER_SETTINGS = re.compile(r"([-_]ram)?[-_]?(noframeskip|deterministic)?([-_]v[0-4])?$")
+_OTHER_SETTINGS = re.compile(r"([-_]ram)?[-_]?(noframeskip|deterministic)?([-_]v[0-5])?$")
 
 
 def import_envpool(game: str) -> ModuleType:

@@ -50,6 +50,7 @@ def test_a_run_moved_from_four_devices_to_two_hosts_is_the_run_on_one(tmp_path):
     chex.assert_trees_all_equal(*trained)
 
 
+@pytest.mark.slow
 def test_when_one_host_is_asked_to_stop_both_save(tmp_path):
     with two_hosts("--out", tmp_path, *flags(TINY), "--seeds=2", "--frames=1B") as hosts:
         wait_until((tmp_path / "rooms" / "1").exists, hosts[1])

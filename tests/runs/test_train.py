@@ -7,7 +7,7 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
-from tests.processes import contents, tables
+from tests.processes import TINY, contents, tables
 
 SHORT = {"frames": "3k", "log_every": 1024, "num_envs": 8, "max_episode_steps": 20}
 
@@ -101,14 +101,14 @@ def test_what_is_no_run_or_a_newer_one_is_not_loaded(tmp_path):
 
 def test_a_diverging_run_stops_and_stays_readable(tmp_path):
     with pytest.raises(pc.DivergedError, match="seed 3"):
-        pc.runs.train(out=tmp_path, agent="a2c", first_seed=3, learning_rate=1e30, progress=False)
+        pc.runs.train(out=tmp_path, first_seed=3, learning_rate=1e30, progress=False, **TINY)
     assert pc.runs.load(tmp_path).settings["learning_rate"] == 1e30
 
 
-@pytest.mark.parametrize("agent", ["ppo", "a2c"])
+@pytest.mark.parametrize("agent", ["ppo", pytest.param("a2c", marks=pytest.mark.slow)])
 @pytest.mark.usefixtures("optimised")
 def test_agents_learn_the_maze_with_the_bonus(agent, tmp_path):
-    results = pc.runs.train(out=tmp_path, agent=agent, seeds=2, progress=False)
+    results = pc.runs.train(out=tmp_path, agent=agent, seeds=2, frames="250k", progress=False)
     assert results.final_scores().max() > 0.5
     best = pc.runs.load_seed(tmp_path, results.final_scores().argmax())
     played = pc.runs.evaluate(best, episodes=20, progress=False)
@@ -120,6 +120,7 @@ def test_agents_learn_the_maze_with_the_bonus(agent, tmp_path):
 def test_atari_trains(tmp_path):
     pytest.importorskip("envpool")
     settings = SHORT | {"env": "montezuma_revenge", "num_envs": 2, "frames": 700}
+    settings |= {"network": "mlp", "frame_size": 21, "cts_size": 7}  # quick to compile
     results = pc.runs.train(out=tmp_path, seeds=2, progress=False, **settings)
     assert results.settings["env"] == "MontezumaRevenge"
     assert results.episodes["frame"][:4].tolist() == [156, 160, 316, 320]
