@@ -1,7 +1,5 @@
 """Several seeds, advanced by one compiled and vmapped call."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 
@@ -20,17 +18,20 @@ def stepper(agent: Agent, most_steps: int) -> jax.stages.Wrapped:
     Only the first `steps` metrics are filled. As `steps` is not compiled in, a seed can stop at
     exactly its last step, and be extended from there.
     """
-    step: Callable[[PyTree], tuple[PyTree, Metrics]] = jax.jit(agent.step)  # traced once
+    # The vmap goes inside, as JAX cannot vmap such a loop around an emulator's ordered callback.
+    step = jax.jit(jax.vmap(agent.step))
 
-    def steps(state: PyTree, num_steps: jax.Array) -> tuple[PyTree, Metrics]:
+    def steps(states: PyTree, num_steps: jax.Array) -> tuple[PyTree, Metrics]:
         def take(index: jax.Array, carry: tuple[PyTree, Metrics]) -> tuple[PyTree, Metrics]:
-            state, metrics = step(carry[0])
-            return state, jax.tree.map(lambda rows, row: rows.at[index].set(row), carry[1], metrics)
+            states, metrics = step(carry[0])
+            return states, jax.tree.map(
+                lambda rows, row: rows.at[:, index].set(row), carry[1], metrics
+            )
 
         blank = jax.tree.map(
-            lambda leaf: jnp.zeros((most_steps, *leaf.shape), leaf.dtype),
-            jax.eval_shape(step, state)[1],
+            lambda leaf: jnp.zeros((leaf.shape[0], most_steps, *leaf.shape[1:]), leaf.dtype),
+            jax.eval_shape(step, states)[1],
         )
-        return jax.lax.fori_loop(0, num_steps, take, (state, blank))
+        return jax.lax.fori_loop(0, num_steps, take, (states, blank))
 
-    return jax.jit(jax.vmap(steps, (0, None)), donate_argnums=0)
+    return jax.jit(steps, donate_argnums=0)

@@ -52,6 +52,16 @@ def test_a_seed_among_eight_is_that_seed_alone_to_the_bit(name, env):
     chex.assert_trees_all_equal(seed_five(range(8)), seed_five(range(5, 6)))
 
 
+def test_seeds_are_stepped_by_callback_too():
+    pytest.importorskip("envpool")
+    env = pc.envs.atari(
+        "Pong", 2, pc.envs.AtariConfig(frame_size=8), seeds=[0, 1], use_callback=True
+    )
+    agent = pc.agents.a2c(pc.agents.A2CConfig(network="mlp"), env, pc.bonus.none())
+    _, metrics = stepper(agent, 3)(starter(agent)(np.arange(2)), 2)
+    assert metrics.log.length[:, :, -1, 0].tolist() == [[5, 10, 0]] * 2
+
+
 def test_each_epoch_has_every_row_once():
     first, second = np.asarray(shuffled_rows(jax.random.key(0), 12, 2, 3)).reshape(2, 12)
     assert sorted(first) == sorted(second) == list(range(12))
