@@ -171,7 +171,7 @@ def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
             num_steps=num_steps,
             key=key,
         )
-        losses = in_turn_on_cpu(lambda each: jax.tree.map(jnp.mean, each))(losses)
+        losses = jax.tree.map(jnp.mean, losses)
         return state, Metrics(log=rollout.log, bonus=rollout.bonus, losses=losses, learnt=learnt)
 
     return Agent(
