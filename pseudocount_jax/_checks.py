@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from pseudocount_jax._numerics import MAX_COUNT
 from pseudocount_jax.errors import InputError
 
 _SMALLEST, _LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
@@ -21,6 +22,18 @@ _SUM_TOLERANCE = 1e-5
 
 def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def _is_real(dtype: Any) -> bool:
+    # By JAX's reckoning, as NumPy does not know bfloat16 for a float.
+    return jnp.issubdtype(dtype, jnp.floating) or jnp.issubdtype(dtype, jnp.integer)
+
+
+def at_least_float32(values: Any) -> jax.Array:
+    """Short floats keep two or three digits, which is too few to compute with."""
+    values = jnp.asarray(values)
+    is_short = jnp.issubdtype(values.dtype, jnp.floating) and values.dtype.itemsize < 4
+    return values.astype(jnp.float32) if is_short else values
 
 
 def check_concrete(name: str, value: Any) -> None:
@@ -46,7 +59,7 @@ def check_non_negative(name: str, value: Any) -> None:
         return
     # In NumPy, because under `jit` even a concrete JAX array compares to a tracer.
     number = np.asarray(value)
-    if number.ndim or number.dtype.kind not in "iuf" or not 0 <= number < math.inf:
+    if number.ndim or not _is_real(number.dtype) or not 0 <= number < math.inf:
         raise InputError(f"{name} must be a finite number of at least 0, not {value!r}.")
 
 
@@ -101,6 +114,8 @@ def as_indices(name: str, values: Any, size: int | np.ndarray, used: Any = True)
         outside = checked[(checked < 0) | (checked >= np.asarray(size))]
         if outside.size:
             raise InputError(f"{wanted}; found {outside[0]}.")
+    if values.dtype.itemsize > 4:  # a cast alone would take 2³² + 1 for 1
+        values = values.clip(-1 if values.dtype.kind == "i" else 0, MAX_COUNT)
     return jnp.asarray(values.astype(np.int32))
 
 
@@ -133,7 +148,7 @@ def as_numbers(name: str, values: Any, allowed: Range) -> jax.Array:
         values = jnp.asarray(values, float)
         return jnp.where(allowed.holds(values), values, jnp.nan)
     try:
-        is_numbers = np.asarray(values).dtype.kind in "biuf"
+        is_numbers = _is_real(dtype := np.asarray(values).dtype) or dtype.kind == "b"
     except ValueError:  # ragged
         is_numbers = False
     if not is_numbers:
@@ -170,9 +185,10 @@ def as_probabilities(name: str, values: Any) -> jax.Array:
         raise InputError(f"{name} must be a list of probabilities, not one number.")
     if not is_traced(values):
         return jnp.asarray(as_distributions(name, values), float)
+    tolerance = _sum_tolerance(values)
     values = as_numbers(name, values, NON_NEGATIVE)
     sums = values.sum(axis=-1, keepdims=True)
-    return values / jnp.where(abs(sums - 1) <= _SUM_TOLERANCE, sums, jnp.nan)
+    return values / jnp.where(abs(sums - 1) <= tolerance, sums, jnp.nan)
 
 
 def as_weights(name: str, weights: Any) -> np.ndarray:
@@ -187,14 +203,21 @@ def as_weights(name: str, weights: Any) -> np.ndarray:
 
 def as_distributions(name: str, probabilities: Any) -> np.ndarray:
     """Concrete probabilities that sum to 1 along the last axis, short of rounding."""
-    probabilities = as_weights(name, probabilities)
+    given, probabilities = probabilities, as_weights(name, probabilities)
     sums = probabilities.sum(axis=-1, keepdims=True)
-    if len(wrong := np.argwhere(abs(sums - 1) > _SUM_TOLERANCE)):
+    if len(wrong := np.argwhere(abs(sums - 1) > _sum_tolerance(given))):
         row = wrong[0, :-1].tolist()
         raise InputError(
             f"{name}{row or ''} must sum to 1, not {sums[tuple(wrong[0])]:.6g}. Divide by the sum."
         )
     return probabilities / sums
+
+
+def _sum_tolerance(probabilities: Any) -> float:
+    """In bfloat16, three thirds make 1.002."""
+    dtype = (jnp if is_traced(probabilities) else np).asarray(probabilities).dtype
+    rounding = float(jnp.finfo(dtype).eps) if jnp.issubdtype(dtype, jnp.floating) else 0
+    return max(_SUM_TOLERANCE, rounding)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:

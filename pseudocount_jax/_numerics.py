@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+MAX_COUNT = 2**31 - 1
 _SERIES_REACH = 0.15
 
 
@@ -29,6 +30,7 @@ def exact_sum(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
     return rounded, (a - (rounded - part_of_b)) + (b - part_of_b)
 
 
-def add_capped(count: jax.Array, flags: jax.Array) -> jax.Array:
-    """An int32 count plus the number of true flags. It stops at 2³¹ − 1, and does not wrap."""
-    return count + jnp.minimum(flags.sum(dtype=jnp.int32), jnp.iinfo(jnp.int32).max - count)
+def saturating_add(count: jax.Array, amount: jax.Array | int) -> jax.Array:
+    """Stops at the largest integer of `count`'s type, where a plain sum would wrap around."""
+    room = jnp.asarray(jnp.iinfo(count.dtype).max, count.dtype) - count
+    return count + jnp.minimum(jnp.asarray(amount, count.dtype), room)

@@ -7,13 +7,17 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._serialization import register_with_flax
+
 T = TypeVar("T")
 PyTree = Any
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def pytree_dataclass(cls: type[T]) -> type[T]:
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, kw_only=True)(cls))
+    cls = dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+    register_with_flax(cls)
+    return jax.tree_util.register_dataclass(cls)
 
 
 def static_field() -> Any:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._checks import in_range
-from pseudocount_jax._numerics import exact_sum
+from pseudocount_jax._numerics import MAX_COUNT, exact_sum
 from pseudocount_jax._pytree import pytree_dataclass
 
 
@@ -19,10 +19,16 @@ class Tally:
         return cls(pulls=jnp.zeros(size, jnp.int32), total=jnp.zeros(size), lost=jnp.zeros(size))
 
     def add(self, choice: jax.Array, reward: jax.Array) -> "Tally":
-        chosen = jnp.arange(len(self.pulls)) == choice
+        # A full count takes no more rewards either, so that its mean stays right.
+        chosen = (jnp.arange(len(self.pulls)) == choice) & (self.pulls < MAX_COUNT)
         total, lost = exact_sum(self.total, jnp.where(chosen, reward, 0) + self.lost)
         total = jnp.where(in_range(choice, len(self.pulls)), total, jnp.nan)
         return Tally(pulls=self.pulls + chosen, total=total, lost=lost)
+
+    @property
+    def all_pulls(self) -> jax.Array:
+        """As a float, since the arms together can pass 2³¹."""
+        return self.pulls.sum(dtype=float)
 
     @property
     def failures(self) -> jax.Array:

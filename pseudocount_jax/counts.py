@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._checks import at_least_float32
 from pseudocount_jax._pytree import pytree_dataclass
 
 
@@ -36,6 +37,7 @@ def pseudo_count(recoding: Recoding) -> jax.Array:
     >>> round(float(pseudo_count(recoding)), 4)
     4.4
     """
+    recoding = jax.tree.map(at_least_float32, recoding)
     learnt_nothing = recoding.gain <= 0
     count = _mass_elsewhere(recoding) / jnp.expm1(jnp.where(learnt_nothing, 1, recoding.gain))
     count = jnp.where(learnt_nothing, jnp.inf, count)
@@ -52,6 +54,7 @@ def log_pseudo_count_total(recoding: Recoding) -> jax.Array:
     >>> round(float(jnp.exp(log_pseudo_count_total(recoding))), 3)
     44.0
     """
+    recoding = jax.tree.map(at_least_float32, recoding)
     gain = jnp.where(jnp.isneginf(recoding.log_prob), jnp.inf, recoding.gain)
     learnt_nothing = (gain <= 0) | jnp.isneginf(recoding.log_prob_after)
     log_rise = recoding.log_prob_after + jnp.log(-jnp.expm1(-jnp.where(learnt_nothing, 1, gain)))

@@ -9,6 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._serialization import is_key
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.bonus.wrapping import check_bonus_type
 from pseudocount_jax.counts import Recoding
@@ -175,8 +176,7 @@ def _require_close(promise: str, got: PyTree, wanted: PyTree, rtol: float) -> No
 
 
 def _numbers(leaf: Any) -> np.ndarray:
-    is_key = jnp.issubdtype(jnp.asarray(leaf).dtype, jax.dtypes.prng_key)
-    return np.asarray(jax.random.key_data(leaf) if is_key else leaf, np.float64)
+    return np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf, np.float64)
 
 
 def _is_float(leaf: Any) -> bool:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import check_shape
+from pseudocount_jax._checks import at_least_float32, check_shape
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.density import DensityModel
 
@@ -49,7 +49,7 @@ def count_ratio_limit(*, frequency: ArrayLike, ratio: ArrayLike, rate: ArrayLike
         ratio: r(x), the limit of ρ(x)/μ(x).
         rate: ṙ(x), the limit of (ρ′(x) − ρ(x))/(μ′(x) − μ(x)). Infinity gives 0.
     """
-    frequency, ratio, rate = map(jnp.asarray, (frequency, ratio, rate))
+    frequency, ratio, rate = map(at_least_float32, (frequency, ratio, rate))
     return ratio / rate * (1 - frequency * ratio) / (1 - frequency)
 
 
@@ -68,7 +68,7 @@ def factored_rates(
         conditionals: [variables] μᵢ = μ(xⁱ | the values that i's parents have in x).
         parent_frequencies: [variables] μ of those values: 1 for a variable with no parents.
     """
-    frequency, conditionals = jnp.asarray(frequency), jnp.asarray(conditionals)
+    frequency, conditionals = at_least_float32(frequency), at_least_float32(conditionals)
     check_shape("parent_frequencies", parent_frequencies, conditionals.shape)
     product = conditionals.prod()
     changes = (1 - conditionals) / (conditionals * jnp.asarray(parent_frequencies))

@@ -59,7 +59,7 @@ def ucb1(num_arms: int) -> Policy:
     """Each arm once, then the greatest mean + √(2 ln t / pulls) (Auer et al. 2002)."""
 
     def scores(tally: Tally, _: jax.Array) -> jax.Array:
-        return _upper_bounds(tally, 2 * jnp.log(tally.pulls.sum()))
+        return _upper_bounds(tally, 2 * jnp.log(tally.all_pulls))
 
     return _policy(scores, num_arms)
 
@@ -82,9 +82,7 @@ def ocucb(
     reach = _checks.as_number("psi", psi, POSITIVE) * float(_checks.check_size("horizon", horizon))
 
     def scores(tally: Tally, _: jax.Array) -> jax.Array:
-        return _upper_bounds(
-            tally, scale * jnp.maximum(jnp.log(reach / (tally.pulls.sum() + 1)), 0)
-        )
+        return _upper_bounds(tally, scale * jnp.maximum(jnp.log(reach / (tally.all_pulls + 1)), 0))
 
     return _policy(scores, num_arms)
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
-from pseudocount_jax._numerics import add_capped
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, static_field
 from pseudocount_jax.bonus.assembly import CountInfo, assemble, in_one_row
 from pseudocount_jax.bonus.base import Bonus
@@ -80,7 +80,9 @@ def from_density(
     ) -> tuple[CountState, jax.Array, CountInfo]:
         learnt, recoding = model.update_many(state.model, inputs(in_one_row(rollout)), mask.ravel())
         recoding = decayed(recoding, state, jnp.cumsum(mask.ravel(), dtype=jnp.int32))
-        num_learnt = jax.tree.map(lambda so_far: add_capped(so_far, mask), state.num_learnt)
+        num_learnt = jax.tree.map(
+            lambda so_far: saturating_add(so_far, mask.sum()), state.num_learnt
+        )
         state = dataclasses.replace(state, model=learnt, num_learnt=num_learnt)
         overflow = jnp.zeros_like(recoding.gain) if recoding.overflow is None else recoding.overflow
         info = CountInfo(pseudo_count=pseudo_count(recoding), gain=recoding.gain, overflow=overflow)

@@ -11,8 +11,10 @@ from pseudocount_jax._pytree import PyTree, pytree_dataclass, static_field, tree
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.bonus.assembly import assemble
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.categories import refusing_categories
 from pseudocount_jax.bonus.features import VECTOR, check_layout, features, settle_layout
 from pseudocount_jax.bonus.moments import LARGEST, Moments
+from pseudocount_jax.bonus.preprocess import merges_values
 from pseudocount_jax.bonus.rnd_networks import NETWORKS, draw_layers, embed
 
 _CLIP = 5
@@ -124,7 +126,8 @@ def rnd(
     def score(state: RNDState, observations: jax.Array) -> jax.Array:
         return beta * _errors(state, state.predictor, features(observations, state.layout, shape))
 
-    return assemble(start, learn, score, largest=LARGEST)
+    bonus = assemble(start, learn, score, largest=LARGEST)
+    return refusing_categories("rnd", bonus, lambda grid: merges_values(grid, layout or VECTOR))
 
 
 def _errors(state: RNDState, predictor: tuple[Linear, ...], inputs: jax.Array) -> jax.Array:

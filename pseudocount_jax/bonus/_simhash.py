@@ -1,6 +1,7 @@
 """Counts of locality-sensitive hash codes (Tang et al. 2017)."""
 
 import dataclasses
+import math
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +9,11 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
-from pseudocount_jax._pytree import pytree_dataclass, static_field
+from pseudocount_jax._pytree import PyTree, pytree_dataclass, static_field
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.bonus.assembly import CountInfo, assemble, in_one_row
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.categories import are_categories, are_whole, is_small
 from pseudocount_jax.bonus.features import (
     VECTOR,
     check_layout,
@@ -41,10 +43,12 @@ def simhash(
     layout: str | None = None,
     shape: tuple[int, int] = (42, 42),
     table_size: int = 2**18,
+    exact: bool | None = None,
 ) -> Bonus:
     """The bonus β/√n, where n counts the code sign(Ax), for a fixed Gaussian A (Tang et al. 2017).
 
-    It takes vectors and uint8 frames. n includes this visit, and is `info.pseudo_count`.
+    It takes vectors and uint8 frames. n includes this visit, and is `info.pseudo_count`. A discrete
+    state is its own code, so a new one is always new: see `exact`.
 
     >>> bonus = simhash(beta=1.0)
     >>> state = bonus.init(jax.random.key(0), jnp.zeros(3))
@@ -65,9 +69,15 @@ def simhash(
         table_size: the cells in each of the four rows of a count-min sketch. Collisions only ever
             raise a count. After k distinct codes, a new one seems familiar with probability
             (1 − e^(−k/table_size))⁴.
+        exact: whether to count each observation apart from all others, in place of sign(Ax). By
+            default that is so for discrete states: vectors of whole numbers, of any dtype, and
+            frames of at most 32×32 whose values are all below 32, such as MiniGrid's. With False,
+            similar states share a code even then.
     """
     _checks.check_non_negative("beta", beta)
     check_layout(layout)
+    if exact not in (None, True, False):
+        raise InputError(f"exact must be True, False or None, not {exact!r}.")
     shape = _checks.check_frame_shape("shape", shape)
     bits = None if bits is None else _checks.check_size("bits", bits)
     if ROWS * _checks.check_size("table_size", table_size) > np.iinfo(np.int32).max:
@@ -89,6 +99,18 @@ def simhash(
         x = jax.lax.stop_gradient(2 * (x - low) / (high - low) - 1)
         return jnp.pad(x, ((0, 0), (0, 1)), constant_values=1)
 
+    def hashes(state: SimHashState, observations: jax.Array) -> jax.Array:
+        rows = observations.reshape(len(observations), math.prod(state.observation_shape))
+        if exact:
+            return state.sketch.hash_values(rows)
+        codes = _codes(inputs(observations, state.layout), state.projection)
+        of_codes = state.sketch.hash_codes(codes)
+        is_vector = state.layout == VECTOR
+        if exact is not None or not (is_vector or is_small(state.observation_shape)):
+            return of_codes
+        is_discrete = are_whole(rows) if is_vector else are_categories(rows)
+        return jnp.where(is_discrete[:, None], state.sketch.hash_values(rows), of_codes)
+
     def start(key: jax.Array, observation: jax.Array) -> SimHashState:
         settled = settle_layout(layout, observation)
         size = jax.eval_shape(lambda one: inputs(one[None], settled), observation).size
@@ -104,8 +126,7 @@ def simhash(
     def learn(
         state: SimHashState, rollout: jax.Array, mask: jax.Array
     ) -> tuple[SimHashState, jax.Array, CountInfo]:
-        codes = _codes(inputs(in_one_row(rollout), state.layout), state.projection)
-        sketch, counts = state.sketch.add(codes, mask.ravel())
+        sketch, counts = state.sketch.add(hashes(state, in_one_row(rollout)), mask.ravel())
         counts = jnp.where(mask.ravel(), counts.astype(jnp.float32), jnp.inf)
         info = CountInfo(
             pseudo_count=counts, gain=jnp.log1p(1 / counts), overflow=jnp.zeros_like(counts)
@@ -113,10 +134,23 @@ def simhash(
         return dataclasses.replace(state, sketch=sketch), scale * jax.lax.rsqrt(counts), info
 
     def score(state: SimHashState, observations: jax.Array) -> jax.Array:
-        codes = _codes(inputs(observations, state.layout), state.projection)
-        return scale * jax.lax.rsqrt(state.sketch.counts(codes).astype(jnp.float32) + 1)
+        counts = state.sketch.counts(hashes(state, observations))
+        return scale * jax.lax.rsqrt(counts.astype(jnp.float32) + 1)
 
-    return assemble(start, learn, score)
+    bonus = assemble(start, learn, score)
+
+    def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
+        state = bonus.init(key, observation, num_envs=num_envs)
+        is_bare_number = limits is None and not exact and math.prod(state.observation_shape) == 1
+        if is_bare_number and not _checks.is_traced(observation) and np.asarray(observation) % 1:
+            raise InputError(
+                "Without bounds, SimHash sees only the sign of a single real number. Give"
+                " bounds=(low, high), or use pc.bonus.binned. If it takes few values, give"
+                " exact=True."
+            )
+        return state
+
+    return bonus._replace(init=init)
 
 
 @in_turn_on_cpu

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.unread import NotNumbers, readable
 from pseudocount_jax.errors import InputError
 
 
@@ -92,6 +93,13 @@ def in_one_row(rollout: jax.Array) -> jax.Array:
 
 
 def _as_array(observations: Any) -> jax.Array:
+    observations = readable(observations)
+    if isinstance(observations, NotNumbers):
+        raise InputError(
+            "This bonus takes an array of numbers, not text or ragged lists. Pick another part of"
+            " the observation with pc.bonus.select(bonus, 'name'). Integers beyond 32 bits need"
+            " JAX_ENABLE_X64=1."
+        )
     leaves, structure = jax.tree.flatten(observations)
     is_numbers = isinstance(observations, list) and all(
         isinstance(leaf, numbers.Number) for leaf in leaves

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
-from pseudocount_jax._numerics import add_capped
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.unread import readable
 from pseudocount_jax.bonus.wrapping import Result, check_bonus_type, combined, update_of
 from pseudocount_jax.errors import InputError
 
@@ -52,6 +53,7 @@ def select(bonus: Bonus, part: str | int | tuple | Callable[[PyTree], PyTree]) -
     path = part if isinstance(part, tuple) else (part,)
 
     def pick(observations: PyTree, batch_rank: int) -> PyTree:
+        observations = readable(observations)
         if not callable(part):
             return functools.reduce(_child, path, observations)
         function = part
@@ -138,7 +140,7 @@ def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
     def learn(rank: int, state: ScheduleState, seen: PyTree, mask: Any, first: Any) -> Result:
         inner, reward, info = update_of(bonus, rank)(state.inner, seen, mask, first=first)
         num_seen, factors = jax.lax.scan(
-            lambda so_far, row: (add_capped(so_far, row), factor(so_far)),
+            lambda so_far, row: (saturating_add(so_far, row.sum()), factor(so_far)),
             state.num_seen,
             jnp.atleast_2d(_checks.as_flags("mask", mask, reward.shape)),
         )

@@ -69,6 +69,12 @@ def coarse_frames(
     return lambda observation: quantise(average_to(grey_frame(observation, layout), shape), levels)
 
 
+def merges_values(example: np.ndarray, layout: str, levels: int = 256) -> bool:
+    """Whether turning it grey and cutting it to `levels` would confuse values that it has."""
+    values = np.unique(example).astype(int)
+    return "RGB" in LAYOUTS.get(layout, ()) or len(set(values * levels // 256)) < len(values)
+
+
 def average_to(frame: jax.Array, shape: tuple[int, int]) -> jax.Array:
     """Resizes a uint8 frame by averaging over areas, rounded down.
 

@@ -10,9 +10,10 @@ from jax.typing import ArrayLike
 from pseudocount_jax import _checks, density
 from pseudocount_jax.bonus._from_density import from_density
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.categories import refusing_categories
 from pseudocount_jax.bonus.features import checked_bounds
 from pseudocount_jax.bonus.forms import capped_inverse_sqrt
-from pseudocount_jax.bonus.preprocess import coarse_frames
+from pseudocount_jax.bonus.preprocess import coarse_frames, merges_values
 from pseudocount_jax.density._cts import MAX_NODES
 from pseudocount_jax.errors import InputError
 
@@ -50,7 +51,8 @@ def cts(
     """
     preprocess = coarse_frames(layout, shape, levels)
     model = density.cts(shape, levels, max_nodes=max_nodes)
-    return from_density(model, preprocess, beta=beta, form=form)
+    bonus = from_density(model, preprocess, beta=beta, form=form)
+    return refusing_categories("cts", bonus, lambda grid: merges_values(grid, layout, levels))
 
 
 def pixelcnn(
@@ -74,9 +76,10 @@ def pixelcnn(
     """
     preprocess = coarse_frames(layout, shape, levels)
     model = density.pixelcnn(shape, levels)
-    return from_density(
+    bonus = from_density(
         model, preprocess, beta=beta, form=capped_inverse_sqrt, gain_decay=gain_decay
     )
+    return refusing_categories("pixelcnn", bonus, lambda grid: merges_values(grid, layout, levels))
 
 
 def binned(
@@ -120,4 +123,9 @@ def binned(
 
     # With no prior, one state seen alone would have probability 1, and an infinite count.
     model = density.factored(sizes, parents, prior=1 / max(sizes))
-    return from_density(model, preprocess, beta=beta * soundness, form=form)
+    bonus = from_density(model, preprocess, beta=beta * soundness, form=form)
+
+    def all_in_first_bins(grid: np.ndarray) -> bool:
+        return not _checks.is_traced(bounds) and ((grid - low) * spans < high - low).all()
+
+    return refusing_categories("binned", bonus, all_in_first_bins)

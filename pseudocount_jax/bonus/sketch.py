@@ -1,10 +1,11 @@
-"""A count-min sketch: counts of binary codes, in a table of fixed size."""
+"""A count-min sketch: counts of binary codes, or of exact values, in a table of fixed size."""
 
 import dataclasses
 
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
 
 ROWS = 4
@@ -24,33 +25,66 @@ class Sketch:
         salts = jax.random.bits(key, (bits, ROWS), jnp.uint32)
         return cls(cells=jnp.zeros(ROWS * size, jnp.uint32), salts=salts)
 
-    def counts(self, codes: jax.Array) -> jax.Array:
-        """bool [n, bits] -> [n]."""
-        return self.cells[self._places(codes)].min(axis=1)
+    def hash_codes(self, codes: jax.Array) -> jax.Array:
+        """bool [n, bits] -> [n, rows]."""
+        return jnp.where(codes[:, :, None], self.salts[None], 0).sum(axis=1, dtype=jnp.uint32)
 
-    def add(self, codes: jax.Array, mask: jax.Array) -> tuple["Sketch", jax.Array]:
-        """Counts the unmasked codes in order, and returns each one's count just afterwards."""
-        block = min(_BLOCK, max(len(codes), 1))
-        spare = -len(codes) % block
-        places = jnp.pad(self._places(codes), ((0, spare), (0, 0))).reshape(-1, block, ROWS)
+    def hash_values(self, values: jax.Array) -> jax.Array:
+        """Numbers [n, size] -> [n, rows]. Values that differ at all have unrelated hashes."""
+        places = jnp.arange(values.shape[1], dtype=jnp.uint32)
+        salts = _scramble(_scramble(places)[None] + self.salts[0][:, None])
+        return _scramble(_words(values)[:, None] ^ salts[None]).sum(axis=2, dtype=jnp.uint32)
+
+    def counts(self, hashes: jax.Array) -> jax.Array:
+        """[n, rows] -> [n]."""
+        return self.cells[self._places(hashes)].min(axis=1)
+
+    def add(self, hashes: jax.Array, mask: jax.Array) -> tuple["Sketch", jax.Array]:
+        """Counts the unmasked hashes in order, and returns each one's count just afterwards."""
+        block = min(_BLOCK, max(len(hashes), 1))
+        spare = -len(hashes) % block
+        places = jnp.pad(self._places(hashes), ((0, spare), (0, 0))).reshape(-1, block, ROWS)
         steps = jnp.pad(mask, (0, spare)).astype(jnp.uint32).reshape(-1, block)
         cells, counts = jax.lax.scan(_add_block, self.cells, (places, steps))
-        return dataclasses.replace(self, cells=cells), counts.ravel()[: len(codes)]
+        return dataclasses.replace(self, cells=cells), counts.ravel()[: len(hashes)]
 
-    def _places(self, codes: jax.Array) -> jax.Array:
+    def _places(self, hashes: jax.Array) -> jax.Array:
         size = len(self.cells) // ROWS
-        sums = jnp.where(codes[:, :, None], self.salts[None], 0).sum(axis=1, dtype=jnp.uint32)
         # Mixing keeps two codes that collide from making all pairs that differ alike collide.
-        mixed = (sums ^ (sums >> 16)) * jnp.uint32(0x9E3779B1)
+        mixed = (hashes ^ (hashes >> 16)) * jnp.uint32(0x9E3779B1)
         columns = ((mixed ^ (mixed >> 15)) % size).astype(jnp.int32)
         return columns + size * jnp.arange(ROWS, dtype=jnp.int32)[None]
 
 
 def _add_block(cells: jax.Array, block: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
     places, steps = block
-    # Writing first and reading afterwards keeps XLA from copying the table.
-    cells = cells.at[places].add(steps[:, None])
-    later_steps = jnp.triu(jnp.broadcast_to(steps, (len(steps), len(steps))), 1)
+    steps_so_far = jnp.tril(jnp.broadcast_to(steps, (len(steps), len(steps))))
     shared = places[:, None] == places[None]
-    added_later = (shared * later_steps[:, :, None]).sum(axis=1, dtype=jnp.uint32)
-    return cells, (cells[places] - added_later).min(axis=1)
+    added = (shared * steps_so_far[:, :, None]).sum(axis=1, dtype=jnp.uint32)
+    after = saturating_add(cells[places], added)
+    return cells.at[places].max(after), after.min(axis=1)
+
+
+def _words(values: jax.Array) -> jax.Array:
+    """32 bits for each number. Up to 2²⁴, an integer has those of the float that equals it."""
+    rounded = values.astype(jnp.float32)
+    words = _bits(jnp.where(rounded == 0, 0, rounded))  # −0 is 0
+    if values.dtype.itemsize < 4 or values.dtype == jnp.float32:
+        return words
+    halves = _bits(values).reshape(*values.shape, -1)
+    finer = _scramble(halves[..., 0])
+    if values.dtype.itemsize > 4:
+        finer = _scramble(finer + halves[..., 1])
+    is_exact = abs(rounded) < 2**24 if values.dtype.kind in "iu" else rounded == values
+    return jnp.where(is_exact, words, finer)
+
+
+def _bits(values: jax.Array) -> jax.Array:
+    return jax.lax.bitcast_convert_type(values, jnp.uint32)
+
+
+def _scramble(words: jax.Array) -> jax.Array:
+    """A bijection in which each bit moves all the others, with the constants of MurmurHash3."""
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        words = (words ^ (words >> shift)) * jnp.uint32(factor)
+    return words ^ (words >> 16)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax import _checks
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel
@@ -59,7 +60,8 @@ def factored(
     for variable, of in enumerate(graph):
         parent_index[variable, : len(of)] = of
         place_value[variable, : len(of)] = np.cumprod([1, *space.sizes[of]])[:-1]
-    context_start, entry_start = np.cumsum([0, *contexts[:-1]]), np.cumsum([0, *entries[:-1]])
+    context_start = np.cumsum([0, *contexts[:-1]], dtype=np.int32)
+    entry_start = np.cumsum([0, *entries[:-1]], dtype=np.int32)
 
     def init() -> FactoredState:
         return FactoredState(
@@ -80,8 +82,12 @@ def factored(
         others = total - count + weight * (space.sizes - 1).astype(np.float32)
         factors = recode_counts(count + weight, others, space.sizes)
         state = FactoredState(
-            counts=state.counts.at[count_index].set(count + learn, unique_indices=True),
-            totals=state.totals.at[total_index].set(total + learn, unique_indices=True),
+            counts=state.counts.at[count_index].set(
+                saturating_add(count, learn), unique_indices=True
+            ),
+            totals=state.totals.at[total_index].set(
+                saturating_add(total, learn), unique_indices=True
+            ),
         )
         return state, jax.tree.map(jnp.sum, factors)
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
+from pseudocount_jax._numerics import MAX_COUNT, saturating_add
 from pseudocount_jax._turns import with_own_vmap_on_cpu
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
@@ -92,9 +93,10 @@ def _learn_in_order(
 
 def _learn_paths(state: CTSState, paths: Paths, keep: jax.Array) -> tuple[CTSState, Recoding]:
     counts, totals = read(state.counts, paths.counts), read(state.totals, paths.totals)
+    totals = jnp.vstack([jnp.full_like(totals[0], state.num_learnt), totals])
     recoding, (root_odds, *new_odds) = recode_paths(
         counts,
-        jnp.vstack([jnp.full_like(totals[0], state.num_learnt), totals]),
+        totals,
         jnp.vstack([state.root_odds, read(state.odds, paths.odds)]),
         has_child=[
             None if depth < state.tree.direct_depth else child != NOWHERE
@@ -103,15 +105,16 @@ def _learn_paths(state: CTSState, paths: Paths, keep: jax.Array) -> tuple[CTSSta
         num_learnt=state.num_learnt,
         levels=state.tree.levels,
     )
-    step, odds = keep.astype(jnp.int32), state.odds
+    # A full node stops counting every symbol, and so remains a distribution.
+    step, odds = (keep & (totals < MAX_COUNT)).astype(jnp.int32), state.odds
     for index, values in zip(paths.odds, new_odds, strict=True):  # stacking them is slower
         odds = write(odds, jnp.where(keep, index, NOWHERE), values)
     state = dataclasses.replace(
         state,
         counts=write(state.counts, paths.counts, counts + step),
-        totals=write(state.totals, paths.totals, totals + step),
+        totals=write(state.totals, paths.totals, (totals + step)[1:]),
         odds=odds,
         root_odds=jnp.where(keep & (paths.totals[0] != NOWHERE), root_odds, state.root_odds),
-        num_learnt=state.num_learnt + step,
+        num_learnt=saturating_add(state.num_learnt, keep),
     )
     return state, recoding

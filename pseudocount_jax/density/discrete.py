@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
+from pseudocount_jax._numerics import MAX_COUNT
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel, mask_for, screened
@@ -30,8 +31,9 @@ class Space:
         if np.ndim(sizes) > 1 or not np.size(sizes):
             raise InputError(f"{name} must be a size or a tuple of sizes, not {sizes!r}.")
         for size in np.ravel(sizes).tolist():
-            _checks.check_size(name, size)
-        return cls(np.asarray(sizes))
+            if _checks.check_size(name, size) > MAX_COUNT:
+                raise InputError(f"{name} may be at most {MAX_COUNT:,}, not {size:,}.")
+        return cls(np.asarray(sizes, np.int32))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel, screened
@@ -102,7 +103,7 @@ def step_size(
         change = jnp.where(is_x, moved, -rate * state.probs) + (1 - rate) * state.lost
         probs = state.probs + change
         learnt = StepSizeState(
-            probs=probs, lost=change - (probs - state.probs), total=state.total + 1
+            probs=probs, lost=change - (probs - state.probs), total=saturating_add(state.total, 1)
         )
         state = jax.tree.map(lambda new, old: jnp.where(learn & usable, new, old), learnt, state)
         return state, screened(recoding, valid=usable)
@@ -126,7 +127,8 @@ def _count_model(space: Space, prior: np.ndarray) -> DensityModel:
         own_prior, others_prior = jnp.asarray(priors)[index]
         recoding = recode_counts(count + own_prior, state.total - count + others_prior, len(prior))
         state = CountsState(
-            counts=state.counts.at[index].set(count + learn), total=state.total + learn
+            counts=state.counts.at[index].set(saturating_add(count, learn)),
+            total=saturating_add(state.total, learn),
         )
         return state, recoding
 

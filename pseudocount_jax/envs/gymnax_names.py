@@ -18,6 +18,16 @@ _USUAL = (
     "Pendulum-v1",
 )
 
+# Whose observations take finitely many values, though gymnax declares most of them as floats.
+_DISCRETE = re.compile(
+    r".*-MinAtar|(Catch|DeepSea|DiscountingChain|MemoryChain|UmbrellaChain)-bsuite"
+    r"|(FourRooms|FrozenLake|MetaMaze|Snake)-misc"
+)
+
+
+def has_discrete_states(name: str) -> bool:
+    return bool(_DISCRETE.fullmatch(name))
+
 
 def import_gymnax(needed_by: str) -> ModuleType:
     return import_extra("gymnax", "gymnax>=1.1", needed_by)

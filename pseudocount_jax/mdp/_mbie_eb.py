@@ -14,7 +14,13 @@ from pseudocount_jax.density import DensityModel
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.novelty import NORMS, bonus_table
 from pseudocount_jax.mdp.planning import action_values
-from pseudocount_jax.mdp.simulation import History, PlanningAgent, as_state, transition_index
+from pseudocount_jax.mdp.simulation import (
+    History,
+    PlanningAgent,
+    as_state,
+    transition_index,
+    with_arrival,
+)
 
 
 @pytree_dataclass
@@ -105,7 +111,7 @@ def mbie_eb(
     def update(state: MBIEState, transition: History) -> MBIEState:
         index, is_valid = transition_index(transition, shape)
         pair = index[0], index[1]
-        arrivals = state.arrivals.at[tuple(index)].add(1)
+        arrivals = with_arrival(state.arrivals, index)
         error = (transition.reward - state.mean_rewards[pair]) / arrivals[pair].sum()
         mean_rewards = state.mean_rewards.at[pair].add(error)
         return replan(

@@ -65,6 +65,7 @@ def psrl(prior: Belief, *, discount: ArrayLike = 0.95, resample_every: int = 50)
         return jnp.where(_checks.in_range(state, prior.shape[0]) & ~is_spoilt, action, -1)
 
     def update(state: PSRLState, transition: History) -> PSRLState:
+        # The steps only time and key the draws, which would stop if they could not wrap around.
         belief, steps = state.belief.observe(transition), state.steps + 1
         key = jax.random.fold_in(state.key, steps)
         values = jax.lax.cond(steps % period == 0, lambda: plan(belief, key), lambda: state.values)

@@ -20,7 +20,7 @@ from pseudocount_jax._random import log_gamma
 from pseudocount_jax._tally import Tally
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.problems import MDP
-from pseudocount_jax.mdp.simulation import History, transition_index
+from pseudocount_jax.mdp.simulation import History, transition_index, with_arrival
 from pseudocount_jax.potential import posterior
 
 
@@ -41,7 +41,7 @@ class Belief:
         index, is_valid = transition_index(transition, self.shape)
         reward = _checks.as_number("reward", transition.reward, UNIT)
         paid = self.paid.add(jnp.where(is_valid, index[0] * self.shape[1] + index[1], -1), reward)
-        return dataclasses.replace(self, arrivals=self.arrivals.at[tuple(index)].add(1), paid=paid)
+        return dataclasses.replace(self, arrivals=with_arrival(self.arrivals, index), paid=paid)
 
     def sample(self, key: jax.Array, count: int) -> MDP:
         """`count` independent draws, along a leading axis of every field."""

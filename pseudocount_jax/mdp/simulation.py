@@ -9,6 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._checks import as_indices, check_shape, check_size, in_range
+from pseudocount_jax._numerics import MAX_COUNT
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.problems import MDP
@@ -38,6 +39,12 @@ def transition_index(transition: History, shape: tuple[int, ...]) -> tuple[jax.A
         raise InputError("Give one transition at a time. For a history, use jax.lax.scan.")
     index = as_indices("[state, action, next_state]", parts, sizes)
     return index, in_range(index, sizes).all()
+
+
+def with_arrival(arrivals: jax.Array, index: jax.Array) -> jax.Array:
+    """Counts [state, action, next_state], until that pair's visits would pass 2³¹ − 1."""
+    has_room = arrivals[index[0], index[1]].sum() < MAX_COUNT
+    return arrivals.at[tuple(index)].add(has_room.astype(arrivals.dtype))
 
 
 class PlanningAgent(NamedTuple):

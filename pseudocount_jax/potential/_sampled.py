@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._checks import check_shape, check_size
+from pseudocount_jax._checks import at_least_float32, check_shape, check_size
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 
 
@@ -50,7 +50,7 @@ def sampled(
         jax.vmap(optimal_policy)(environments),
     )
     check_shape("The result of value", values[0, 0], ())
-    return sample_estimate(values)
+    return sample_estimate(at_least_float32(values))
 
 
 def sample_estimate(values: jax.Array) -> Estimate:

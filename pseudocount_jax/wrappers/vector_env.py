@@ -1,14 +1,20 @@
 """The class behind `pc.wrappers.gymnasium`."""
 
+import functools
+import itertools
 from typing import Any
 
 import jax
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus.unread import NotNumbers, readable
 from pseudocount_jax.errors import InputError
+
+_RAGGED = spaces.Sequence | spaces.Graph | spaces.OneOf
 
 
 class BonusWrapper(VectorWrapper):
@@ -32,7 +38,7 @@ class BonusWrapper(VectorWrapper):
         observations, info = self.env.reset(seed=seed, options=options)
         self._ended, self._first = self._ended & ~restarted, self._first | restarted
         if self.bonus_state is None:
-            example = jax.tree.map(lambda leaf: leaf[0], observations)
+            example = jax.tree.map(lambda leaf: leaf[0], self._arrays(observations))
             key = jax.random.key(self._seed)
             self.bonus_state = self._bonus.init(key, example, num_envs=self.num_envs)
         return observations, info
@@ -43,9 +49,10 @@ class BonusWrapper(VectorWrapper):
         observations, reward, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
         resetting = self._ended & (self._mode == AutoresetMode.NEXT_STEP)
-        scored = observations
+        scored = self._arrays(observations)
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
-            scored = _with_final(observations, info["final_obs"], ended)
+            finals = {at: self._arrays(info["final_obs"][at]) for at in np.flatnonzero(ended)}
+            scored = _with_final(scored, finals)
         self.bonus_state, paid, _ = self._update(
             self.bonus_state, scored, ~resetting, first=self._first
         )
@@ -56,6 +63,17 @@ class BonusWrapper(VectorWrapper):
         extra = {"extrinsic_reward": np.array(reward), "bonus": paid}
         info = info | extra | {f"_{name}": everywhere for name in extra}
         return observations, reward + paid, terminated, truncated, info
+
+    def _arrays(self, observations: PyTree) -> PyTree:
+        return readable(_without_ragged(observations, self.single_observation_space))
+
+
+def _without_ragged(part: Any, space: Any) -> Any:
+    if isinstance(space, spaces.Dict) and isinstance(part, dict):
+        return {name: _without_ragged(each, space.spaces.get(name)) for name, each in part.items()}
+    if isinstance(space, spaces.Tuple) and isinstance(part, tuple):
+        return tuple(map(_without_ragged, part, space))
+    return NotNumbers() if isinstance(space, _RAGGED) else part
 
 
 def _autoreset_mode(envs: VectorEnv) -> AutoresetMode:
@@ -69,12 +87,14 @@ def _autoreset_mode(envs: VectorEnv) -> AutoresetMode:
     return AutoresetMode(mode)
 
 
-def _with_final(observations: PyTree, finals: Any, ended: np.ndarray) -> PyTree:
-    """`finals` has one observation for each environment that ended, whatever its container."""
-    scored = jax.tree.map(np.array, observations)
-    for index in np.flatnonzero(ended):
-        pairs = zip(jax.tree.leaves(scored), jax.tree.leaves(finals[index]), strict=True)
-        for batch, final in pairs:
+def _with_final(observations: PyTree, finals: dict[Any, PyTree]) -> PyTree:
+    """`finals` has the last observation of each environment that ended."""
+
+    def merged(batch: Any, *parts: Any) -> Any:
+        if any(isinstance(part, NotNumbers) for part in (batch, *parts)):
+            return NotNumbers()
+        batch = np.array(batch)
+        for index, final in zip(finals, parts, strict=True):
             if np.shape(final) != batch.shape[1:]:
                 raise InputError(
                     f"info['final_obs'] has shape {list(np.shape(final))}, where an observation has"
@@ -82,4 +102,10 @@ def _with_final(observations: PyTree, finals: Any, ended: np.ndarray) -> PyTree:
                     " the one that changes the observations."
                 )
             batch[index] = final
-    return scored
+        return batch
+
+    # By leaves, as a final observation may come in another kind of container.
+    flatten = functools.partial(jax.tree.flatten, is_leaf=lambda x: isinstance(x, NotNumbers))
+    batches, structure = flatten(observations)
+    parts = zip(batches, *(flatten(final)[0] for final in finals.values()), strict=True)
+    return jax.tree.unflatten(structure, itertools.starmap(merged, parts))

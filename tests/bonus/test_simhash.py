@@ -29,12 +29,15 @@ def test_counts_match_a_dictionary_of_codes(bounds):
 
 
 @pytest.mark.parametrize("load", [0.5, 1, 2])
-def test_collisions_only_raise_counts_and_at_the_stated_rate(load):
+@pytest.mark.parametrize("hashing", ["hash_codes", "hash_values"])
+def test_collisions_only_raise_counts_and_at_the_stated_rate(load, hashing):
     size = 4096
     numbers = RANDOM.permutation(2**16)  # similar codes, as those of nearby states are
     codes = (numbers[:, None] >> np.arange(16) & 1).astype(bool)
     added, new = codes[: int(load * size)], codes[-20_000:]
-    sketch, counts = Sketch.empty(KEY, 16, size).add(added, np.ones(len(added), bool))
+    sketch = Sketch.empty(KEY, 16, size)
+    added, new = getattr(sketch, hashing)(added), getattr(sketch, hashing)(new)
+    sketch, counts = sketch.add(added, np.ones(len(added), bool))
     assert counts.min() == 1
     assert (sketch.counts(new) > 0).mean() == pytest.approx((1 - np.exp(-load)) ** 4, rel=0.15)
 
@@ -62,6 +65,7 @@ def test_vmapped_steps_copy_no_table(wrap):
         ({"bounds": 3}, r"\(low, high\)"),
         ({"bounds": ([0, 0], [1, 1])}, "do not fit"),
         ({"bits": 0}, "bits"),
+        ({"exact": "yes"}, "True, False or None"),
         ({"table_size": 2**30}, "table_size"),
     ],
 )

@@ -67,6 +67,44 @@ def test_recorded_returns_are_free_of_the_bonus_and_the_bonus_outlasts_a_reset()
     assert envs.bonus_state == 8
 
 
+class Talkative(Counter):
+    """Also shows text, a list of any length, and a clock too wide for JAX."""
+
+    observation_space = gym.spaces.Dict(
+        steps=gym.spaces.Box(0, 9, (1,)),
+        mission=gym.spaces.Text(20),
+        more=gym.spaces.Tuple(
+            [gym.spaces.Sequence(gym.spaces.Discrete(3)), gym.spaces.Box(0, 2**62, (), np.int64)]
+        ),
+    )
+
+    def talk(self, shown, *rest):
+        more = (1,) * self.steps, np.int64(2**40)
+        return shown | {"mission": "go " * self.steps, "more": more}, *rest
+
+    def reset(self, **options):
+        return self.talk(*super().reset(**options))
+
+    def step(self, action):
+        return self.talk(*super().step(action))
+
+
+@pytest.mark.parametrize("part", ["steps", lambda seen: seen["steps"]], ids=["name", "function"])
+@pytest.mark.parametrize(("mode", "third"), [("NextStep", 0), ("SameStep", 1001)])
+def test_only_the_part_that_is_read_need_be_numbers(mode, third, part):
+    inner = gym.vector.SyncVectorEnv(
+        [lambda: Talkative(2), lambda: Talkative(3)], autoreset_mode=mode
+    )
+    envs = pc.wrappers.gymnasium(inner, pc.bonus.select(spy(), part))
+    envs.reset()
+    steps = [envs.step(np.zeros(2, int)) for _ in range(3)]
+    assert [step[4]["bonus"].tolist() for step in steps] == [[1001, 1001], [2, 2], [third, 3]]
+    assert steps[0][0]["mission"] == ("go ", "go ")
+    for unreadable in ("mission", ("more", 0), ("more", 1)):
+        with pytest.raises(pc.InputError, match="not text or ragged"):
+            pc.wrappers.gymnasium(inner, pc.bonus.select(pc.bonus.simhash(), unreadable)).reset()
+
+
 def test_on_ale_both_modes_pay_the_same_for_an_episode():
     ale = pytest.importorskip("ale_py.vector_env")
     bonus, paid = pc.bonus.cts(shape=(21, 21), levels=4, layout="stack_first"), {}
