@@ -5,6 +5,7 @@ from pseudocount_jax.agents._dqn import DQNConfig, dqn
 from pseudocount_jax.agents._ppo import PPOConfig, ppo
 from pseudocount_jax.agents.base import Agent, Metrics
 from pseudocount_jax.agents.policy_losses import Batch, a2c_loss, ppo_loss
+from pseudocount_jax.agents.q_learning import dqn_loss
 from pseudocount_jax.agents.returns import generalised_advantages, mixed_target
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "a2c",
     "a2c_loss",
     "dqn",
+    "dqn_loss",
     "generalised_advantages",
     "mixed_target",
     "ppo",

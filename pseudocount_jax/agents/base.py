@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Callable
 
 import jax
+import optax
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax._settings import Settings, choice, count, number, setting, switch
 from pseudocount_jax.agents.episodes import EpisodeLog
 from pseudocount_jax.agents.networks import NETWORKS
+
+Losses = dict[str, jax.Array]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,23 @@ class AgentConfig(Settings):
 
 
 @pytree_dataclass
+class Learner:
+    params: PyTree
+    optimiser: optax.OptState
+
+    def descend(
+        self,
+        objective: Callable[[PyTree], tuple[jax.Array, Losses]],
+        optimiser: optax.GradientTransformation,
+    ) -> tuple["Learner", Losses]:
+        """One gradient step, and the losses before it."""
+        (loss, parts), gradient = jax.value_and_grad(objective, has_aux=True)(self.params)
+        changes, optimiser_state = optimiser.update(gradient, self.optimiser)
+        params = optax.apply_updates(self.params, changes)
+        return Learner(params=params, optimiser=optimiser_state), {"loss": loss, **parts}
+
+
+@pytree_dataclass
 class Metrics:
     """What happened in one step of an agent, which is T steps of N environments."""
 
@@ -32,7 +52,7 @@ class Metrics:
     bonus: jax.Array  # [T, N] paid to each transition, before clipping; 0 on reset steps
     overflow: jax.Array  # [T, N] the share of pixels that CTS had no node left for, or 0
     losses: dict[str, jax.Array]  # [] each: "loss", and the agent's own diagnostics
-    learnt: jax.Array  # [] bool; `losses` mean nothing until learning has started
+    learnt: jax.Array  # [] bool; `losses` mean nothing in a step with no update
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.agents.rooms import Atlas, RoomLog, add_visits, start_atlas
 from pseudocount_jax.envs import Environment, TimeStep
@@ -38,7 +39,7 @@ def add_step(tally: Tally, timestep: TimeStep) -> tuple[Tally, EpisodeLog]:
     atlas, rooms = add_visits(tally.atlas, timestep)
     tally = Tally(
         score=jnp.where(timestep.first, 0, tally.score + timestep.reward),
-        length=jnp.where(timestep.first, 0, tally.length + 1),
+        length=jnp.where(timestep.first, 0, saturating_add(tally.length, 1)),
         atlas=atlas,
     )
     return tally, EpisodeLog(

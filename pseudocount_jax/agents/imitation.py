@@ -59,24 +59,22 @@ def empty_memory(config: OnPolicyConfig, env: Environment) -> Memory:
 
 
 def remember(config: OnPolicyConfig, env: Environment, memory: Memory, rollout: Rollout) -> Memory:
-    def add(memory: Memory, row: tuple) -> tuple[Memory, None]:
-        step, value = row
-        # A truncated episode is credited only with what it earned.
-        replay = replays.add(memory.replay, step, jnp.zeros_like(value), config.discount)
-        expected = memory.expected.at[memory.replay.cursor].set(value)
-        return Memory(replay=replay, expected=expected), None
-
-    reward, (_, values) = clipped(config, game_reward(config, rollout)), rollout.extras
+    reward = clipped(config, game_reward(config, rollout))
     steps = replays.experience_of(env, rollout, reward, rollout.outcome.terminated)
-    return jax.lax.scan(add, memory, (steps, values[..., 0]))[0]
+    rows = (memory.replay.cursor + jnp.arange(len(reward))) % len(memory.expected)
+    return Memory(
+        # A truncated episode is credited only with what it earned.
+        replay=replays.add_rollout(memory.replay, steps, jnp.zeros_like(reward), config.discount),
+        expected=memory.expected.at[rows].set(rollout.extras.values.reward, unique_indices=True),
+    )
 
 
 def draw(memory: Memory, env: Environment, key: jax.Array, shape: tuple[int, ...]) -> Examples:
-    """Steps in proportion to how far their return passed both 0 and the value expected."""
+    """Steps of ended episodes, by how far their return passed both 0 and the value expected."""
     replay = memory.replay
     stack = replays.stack_of(env)
     excess = jnp.maximum(replay.returns - jnp.maximum(memory.expected, 0), 0)
-    priority = jnp.where(replay.steps.valid & replays.drawable(replay, stack)[:, None], excess, 0)
+    priority = jnp.where(replays.with_known_return(replay, stack), excess, 0)
     chosen = jax.random.choice(key, priority.size, shape, p=priority.ravel())
     row, column = jnp.divmod(chosen, env.num_envs)
     observation = jax.vmap(lambda row, env: replays.frames_at(replay, row, env, stack)[..., :-1])(

@@ -2,21 +2,36 @@
 
 import dataclasses
 import functools
-import math
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents import imitation
-from pseudocount_jax.agents.base import Agent, Metrics
+from pseudocount_jax.agents.base import Agent, Learner, Metrics
 from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_losses import log_prob_of
-from pseudocount_jax.agents.policy_updates import Loss, Updates
-from pseudocount_jax.agents.rollout import ActorState, Play, pay, play, rollout_bytes, start_actor
+from pseudocount_jax.agents.policy_updates import (
+    Decision,
+    Method,
+    PolicyLoss,
+    learn_from_rollout,
+    predict,
+)
+from pseudocount_jax.agents.rollout import (
+    ActorState,
+    Play,
+    play,
+    rollout_bytes,
+    start_actor,
+    with_bonus,
+)
+from pseudocount_jax.agents.schedules import Clock, annealing_factor
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 
@@ -27,8 +42,17 @@ class OnPolicyState:
     optimiser: optax.OptState
     actor: ActorState
     memory: imitation.Memory | None
-    num_steps: jax.Array
+    num_steps: jax.Array  # the `Clock`'s rollouts
+    spare_transitions: Any = np.int32(0)  # the `Clock`'s spare
     key: jax.Array
+
+
+class _Parts(NamedTuple):
+    config: OnPolicyConfig
+    env: Environment
+    bonus: Bonus
+    network: ActorCritic
+    method: Method
 
 
 def on_policy_agent(
@@ -36,79 +60,98 @@ def on_policy_agent(
     env: Environment,
     bonus: Bonus,
     *,
-    loss: Loss,
+    loss: PolicyLoss,
     scale_gradient: optax.GradientTransformation,
     epochs: int = 1,
     minibatches: int = 1,
 ) -> Agent:
     network = ActorCritic(config.network, env.num_actions, 2 if config.bonus_head else 1)
     optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), scale_gradient)
-    updates = Updates(config, network, optimiser, loss, epochs, minibatches)
-    learn_rollout = in_turn_on_cpu(lambda *args: updates.from_rollout(*args))
-    batch_size = config.rollout_steps * env.num_envs
-    frames_per_step = batch_size * env.frames_per_step
-    num_examples = imitation.checked_batch(config, env)
-
-    def init(key: jax.Array) -> OnPolicyState:
-        key, params_key, actor_key = jax.random.split(key, 3)
-        actor = start_actor(env, bonus, actor_key)
-        params = network.init(params_key, actor.observation)
-        return OnPolicyState(
-            params=params,
-            optimiser=optimiser.init(params),
-            actor=actor,
-            memory=imitation.empty_memory(config, env) if num_examples else None,
-            num_steps=jnp.zeros((), jnp.int32),
-            key=key,
-        )
-
-    @in_turn_on_cpu
-    def choose(params: PyTree, key: jax.Array, observations: jax.Array) -> tuple[jax.Array, PyTree]:
-        logits, values = updates.predict(params, observations)
-        actions = jax.random.categorical(key, logits)
-        return actions, (log_prob_of(logits, actions), values)
-
-    def act(state: OnPolicyState) -> tuple[OnPolicyState, Play]:
-        policy, key = functools.partial(choose, state.params), jax.random.split(state.key, 3)[1]
-        actor, played = play(env, policy, state.actor, key, config.rollout_steps)
-        return dataclasses.replace(state, actor=actor), played
-
-    def learn(state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
-        key, _, shuffle_key = jax.random.split(state.key, 3)
-        actor, rollout = pay(bonus, state.actor, played)
-        memory, examples = state.memory, None
-        if memory:
-            memory = imitation.remember(config, env, memory, rollout)
-            shuffle_key, draw_key = jax.random.split(shuffle_key)
-            examples = imitation.draw(memory, env, draw_key, (epochs * minibatches, num_examples))
-        annealing = annealing_factor(state.num_steps * float(frames_per_step), config.anneal_frames)
-        learner = state.params, state.optimiser
-        (params, optimiser_state), losses = learn_rollout(
-            learner, rollout, actor.observation, examples, annealing, shuffle_key
-        )
-        state = OnPolicyState(
-            params=params,
-            optimiser=optimiser_state,
-            actor=actor,
-            memory=memory,
-            num_steps=state.num_steps + 1,
-            key=key,
-        )
-        return state, rollout.metrics(losses, learnt=jnp.array(True))
-
-    rows = batch_size // minibatches + num_examples
+    parts = _Parts(config, env, bonus, network, Method(loss, optimiser, epochs, minibatches))
+    rollout_size = config.rollout_steps * env.num_envs
+    update_size = rollout_size // minibatches + imitation.checked_batch(config, env)
+    optional = {"bonus_value_loss": config.bonus_head, "imitation_loss": config.imitation}
     return Agent(
-        init=init,
-        act=act,
-        learn=learn,
-        policy=lambda params, key, observations: choose(params, key, observations)[0],
-        loss_names=updates.loss_names,
-        frames_per_step=frames_per_step,
+        init=functools.partial(_init, parts),
+        act=functools.partial(_act, parts),
+        learn=functools.partial(_learn, parts),
+        policy=functools.partial(_trained_policy, network),
+        loss_names=(
+            "loss",
+            "policy_loss",
+            "value_loss",
+            "entropy",
+            *filter(optional.get, optional),
+        ),
+        frames_per_step=rollout_size * env.frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps)
-        + gradient_bytes(network, env.observation_shape, rows),
+        + gradient_bytes(network, env.observation_shape, update_size),
     )
 
 
-def annealing_factor(frames: jax.Array, anneal_frames: int) -> jax.Array:
-    """Falls in a line from 1 to 0 over `anneal_frames`, or stays 1 if that is 0."""
-    return jnp.maximum(1 - frames / float(anneal_frames or math.inf), 0)
+def _init(parts: _Parts, key: jax.Array) -> OnPolicyState:
+    key, params_key, actor_key = jax.random.split(key, 3)
+    actor = start_actor(parts.env, parts.bonus, actor_key)
+    params = parts.network.init(params_key, actor.observation)
+    return OnPolicyState(
+        params=params,
+        optimiser=parts.method.optimiser.init(params),
+        actor=actor,
+        memory=imitation.empty_memory(parts.config, parts.env) if parts.config.imitation else None,
+        num_steps=jnp.zeros((), jnp.int32),
+        spare_transitions=jnp.zeros((), jnp.int32),
+        key=key,
+    )
+
+
+def _decide(
+    network: ActorCritic, params: PyTree, key: jax.Array, observations: jax.Array
+) -> tuple[jax.Array, Decision]:
+    logits, values = predict(network, params, observations)
+    actions = jax.random.categorical(key, logits)
+    return actions, Decision(log_prob_of(logits, actions), values)
+
+
+def _trained_policy(
+    network: ActorCritic, params: PyTree, key: jax.Array, observations: jax.Array
+) -> jax.Array:
+    actions, _ = _decide(network, params, key, observations)
+    return actions
+
+
+def _act(parts: _Parts, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
+    decide = in_turn_on_cpu(functools.partial(_decide, parts.network))
+    policy = functools.partial(decide, state.params)
+    _, act_key, _ = jax.random.split(state.key, 3)
+    actor, played = play(parts.env, policy, state.actor, act_key, parts.config.rollout_steps)
+    return dataclasses.replace(state, actor=actor), played
+
+
+def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
+    config, env, bonus, network, method = parts
+    key, _, shuffle_key = jax.random.split(state.key, 3)
+    actor, rollout = with_bonus(bonus, state.actor, played)
+    memory, examples = state.memory, None
+    if memory:
+        memory = imitation.remember(config, env, memory, rollout)
+        shuffle_key, draw_key = jax.random.split(shuffle_key)
+        shape = method.epochs * method.minibatches, config.imitation_batch
+        examples = imitation.draw(memory, env, draw_key, shape)
+    clock = Clock(state.num_steps, state.spare_transitions, rollout.valid.size)
+    annealing = annealing_factor(clock.transitions * env.frames_per_step, config.anneal_frames)
+    learn = functools.partial(learn_from_rollout, config=config, network=network, method=method)
+    learner = Learner(params=state.params, optimiser=state.optimiser)
+    learner, losses = in_turn_on_cpu(learn)(
+        learner, rollout, actor.observation, examples, annealing, shuffle_key
+    )
+    clock = clock.after(rollout.valid)
+    state = OnPolicyState(
+        params=learner.params,
+        optimiser=learner.optimiser,
+        actor=actor,
+        memory=memory,
+        num_steps=clock.rollouts,
+        spare_transitions=clock.spare,
+        key=key,
+    )
+    return state, rollout.metrics(losses, learnt=jnp.array(True))

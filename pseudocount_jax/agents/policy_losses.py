@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from pseudocount_jax._checks import check_same_shape
+from pseudocount_jax._checks import at_least_float32, check_same_shape
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.agents.returns import masked_mean
 
@@ -27,6 +27,7 @@ def a2c_loss(
 
     `logits` are [B, actions] and `values` are [B].
     """
+    logits, values, batch = jax.tree.map(at_least_float32, (logits, values, batch))
     gain = log_prob_of(logits, batch.action) * jax.lax.stop_gradient(batch.advantage)
     return _with_value_and_entropy(gain, logits, values, batch, value_cost, entropy_cost)
 
@@ -44,6 +45,7 @@ def ppo_loss(
 
     `logits` are [B, actions] and `values` are [B]. The advantages are normalised here.
     """
+    logits, values, batch = jax.tree.map(at_least_float32, (logits, values, batch))
     centred = batch.advantage - masked_mean(batch.advantage, batch.valid)
     deviation = jnp.sqrt(masked_mean(centred**2, batch.valid))
     advantage = jax.lax.stop_gradient(centred / (deviation + 1e-8))
@@ -51,6 +53,11 @@ def ppo_loss(
     clipped = jnp.clip(ratio, 1 - ratio_clip, 1 + ratio_clip)
     gain = jnp.minimum(ratio * advantage, clipped * advantage)
     return _with_value_and_entropy(gain, logits, values, batch, value_cost, entropy_cost)
+
+
+def value_loss(values: jax.Array, target: jax.Array, valid: jax.Array) -> jax.Array:
+    """The mean squared error."""
+    return masked_mean((values - jax.lax.stop_gradient(target)) ** 2, valid)
 
 
 def log_prob_of(logits: jax.Array, actions: jax.Array) -> jax.Array:
@@ -70,7 +77,7 @@ def _with_value_and_entropy(
     )
     entropies = -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
     policy_loss = -masked_mean(gain, batch.valid)
-    value_loss = masked_mean((values - jax.lax.stop_gradient(batch.target)) ** 2, batch.valid)
+    value_error = value_loss(values, batch.target, batch.valid)
     entropy = masked_mean(entropies, batch.valid)
-    loss = policy_loss + value_cost * value_loss - entropy_cost * entropy
-    return loss, {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+    loss = policy_loss + value_cost * value_error - entropy_cost * entropy
+    return loss, {"policy_loss": policy_loss, "value_loss": value_error, "entropy": entropy}

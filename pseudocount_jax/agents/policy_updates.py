@@ -1,4 +1,4 @@
-"""An actor-critic's gradient steps on one rollout."""
+"""An actor-critic's targets, and its gradient steps on one rollout."""
 
 import functools
 from collections.abc import Callable
@@ -9,108 +9,68 @@ import jax.numpy as jnp
 import optax
 
 from pseudocount_jax._pytree import PyTree
+from pseudocount_jax.agents.base import Learner, Losses
 from pseudocount_jax.agents.imitation import Examples, imitation_loss
 from pseudocount_jax.agents.networks import ActorCritic
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_losses import Batch
-from pseudocount_jax.agents.returns import generalised_advantages, masked_mean
+from pseudocount_jax.agents.policy_losses import Batch, value_loss
+from pseudocount_jax.agents.returns import generalised_advantages
 from pseudocount_jax.agents.rollout import Rollout, clipped, game_reward, learning_reward
 
-Learner = tuple[PyTree, optax.OptState]
-Losses = dict[str, jax.Array]
 # (logits [B, actions], values [B], batch, annealing factor) -> (loss, diagnostics)
-Loss = Callable[[jax.Array, jax.Array, Batch, jax.Array], tuple[jax.Array, Losses]]
+PolicyLoss = Callable[[jax.Array, jax.Array, Batch, jax.Array], tuple[jax.Array, Losses]]
 
 
-class Rows(NamedTuple):
-    """[B] transitions."""
+class Values(NamedTuple):
+    reward: jax.Array  # of the game's reward, or with no bonus head, of its sum with the bonus
+    bonus: jax.Array | None
+
+
+class Prediction(NamedTuple):
+    logits: jax.Array
+    values: Values
+
+
+class Decision(NamedTuple):
+    """What the policy thought as it acted."""
+
+    log_prob: jax.Array
+    values: Values
+
+
+class Samples(NamedTuple):
+    """[B] transitions, with what is to be learnt from each."""
 
     observation: jax.Array
-    batch: Batch  # whose target is that of the first value
-    bonus_target: jax.Array | None  # of the second
+    batch: Batch  # whose target is that of `Values.reward`
+    bonus_target: jax.Array | None
 
 
-class Updates(NamedTuple):
-    config: OnPolicyConfig
-    network: ActorCritic
-    optimiser: optax.GradientTransformation
-    loss: Loss
+class Method(NamedTuple):
+    """What tells PPO from A2C."""
+
+    loss: PolicyLoss
+    optimiser: optax.GradientTransformation  # gives a direction, with no step size or sign
     epochs: int
     minibatches: int
 
-    @property
-    def loss_names(self) -> tuple[str, ...]:
-        optional = {
-            "bonus_value_loss": self.config.bonus_head,
-            "imitation_loss": self.config.imitation,
-        }
-        return ("loss", "policy_loss", "value_loss", "entropy", *filter(optional.get, optional))
 
-    def predict(self, params: PyTree, observations: jax.Array) -> tuple[jax.Array, ...]:
-        return tuple(self.network.apply(params, observations))  # type: ignore[arg-type]
-
-    def from_rollout(
-        self,
-        learner: Learner,
-        rollout: Rollout,
-        latest: jax.Array,
-        examples: Examples | None,
-        annealing: jax.Array,
-        key: jax.Array,
-    ) -> tuple[Learner, Losses]:
-        """`latest` are the observations after the rollout. `examples` has a row for each update."""
-        rows = make_rows(self.config, rollout, self.predict(learner[0], latest)[1])
-        if self.epochs == self.minibatches == 1:
-            return self._update(learner, rows, jax.tree.map(lambda x: x[0], examples), annealing)
-
-        def update(learner: Learner, item: tuple) -> tuple[Learner, Losses]:
-            chosen = jax.tree.map(lambda leaf: leaf[item[0]], rows)
-            return self._update(learner, chosen, item[1], annealing)
-
-        order = shuffled_rows(key, len(rows.observation), self.epochs, self.minibatches)
-        learner, losses = jax.lax.scan(update, learner, (order, examples))
-        return learner, jax.tree.map(jnp.mean, losses)
-
-    def _update(
-        self, learner: Learner, rows: Rows, examples: Examples | None, annealing: jax.Array
-    ) -> tuple[Learner, Losses]:
-        params, optimiser_state = learner
-        objective = functools.partial(
-            self.objective, rows=rows, examples=examples, annealing=annealing
-        )
-        (total, losses), gradient = jax.value_and_grad(objective, has_aux=True)(params)
-        direction, optimiser_state = self.optimiser.update(gradient, optimiser_state)
-        rate = self.config.learning_rate * annealing
-        params = optax.apply_updates(params, optax.tree.scale(-rate, direction))
-        return (params, optimiser_state), {"loss": total, **losses}
-
-    def objective(
-        self, params: PyTree, rows: Rows, examples: Examples | None, annealing: jax.Array
-    ) -> tuple[jax.Array, Losses]:
-        own, shown = len(rows.observation), [part.observation for part in (rows, examples) if part]
-        logits, values = self.predict(params, jnp.concatenate(shown))
-        total, parts = self.loss(logits[:own], values[:own, 0], rows.batch, annealing)
-        if rows.bonus_target is not None:
-            error = values[:own, 1] - rows.bonus_target
-            parts["bonus_value_loss"] = masked_mean(error**2, rows.batch.valid)
-            total += self.config.value_cost * parts["bonus_value_loss"]
-        if examples:
-            parts["imitation_loss"] = imitation_loss(logits[own:], values[own:, 0], examples)
-            total += self.config.imitation * parts["imitation_loss"]
-        return total, parts
+def predict(network: ActorCritic, params: PyTree, observations: jax.Array) -> Prediction:
+    logits, heads = map(jnp.asarray, network.apply(params, observations))
+    reward, *bonus = heads.T
+    return Prediction(logits, Values(reward, *(bonus or [None])))
 
 
-def make_rows(config: OnPolicyConfig, rollout: Rollout, final_values: jax.Array) -> Rows:
+def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values) -> Samples:
     """With a bonus head, reward and bonus each have a value, and their advantages are added."""
-    log_prob, values = rollout.extras
-    # After an episode's end comes the reset step, which starts from the true last observation.
-    next_values = jnp.concatenate([values[1:], final_values[None]])
+    values = rollout.extras.values
 
-    def advantages(head: int, reward: jax.Array) -> jax.Array:
+    def advantages(reward: jax.Array, value: jax.Array, final_value: jax.Array) -> jax.Array:
         return generalised_advantages(
             reward=reward,
-            value=values[..., head],
-            next_value=next_values[..., head],
+            value=value,
+            # After an episode's end comes the reset step, which starts from its last observation.
+            next_value=jnp.concatenate([value[1:], final_value[None]]),
             terminated=rollout.outcome.terminated,
             truncated=rollout.outcome.truncated,
             valid=rollout.valid,
@@ -118,22 +78,105 @@ def make_rows(config: OnPolicyConfig, rollout: Rollout, final_values: jax.Array)
             trace_decay=config.trace_decay,
         )
 
-    if config.bonus_head:
-        first = advantages(0, clipped(config, game_reward(config, rollout)))
-        second = advantages(1, clipped(config, rollout.bonus))
-        advantage, bonus_target = first + second, second + values[..., 1]
-    else:
-        advantage = first = advantages(0, learning_reward(config, rollout))
+    if final_values.bonus is None:
+        reward = learning_reward(config, rollout)
+        advantage = of_reward = advantages(reward, values.reward, final_values.reward)
         bonus_target = None
+    else:
+        reward = clipped(config, game_reward(config, rollout))
+        of_reward = advantages(reward, values.reward, final_values.reward)
+        of_bonus = advantages(clipped(config, rollout.bonus), values.bonus, final_values.bonus)
+        advantage, bonus_target = of_reward + of_bonus, of_bonus + values.bonus
     batch = Batch(
         action=rollout.action,
-        log_prob=log_prob,
+        log_prob=rollout.extras.log_prob,
         advantage=advantage,
-        target=first + values[..., 0],
+        target=of_reward + values.reward,
         valid=rollout.valid,
     )
-    rows = Rows(rollout.observation, batch, bonus_target)
-    return jax.tree.map(lambda leaf: leaf.reshape(rollout.valid.size, *leaf.shape[2:]), rows)
+    samples = Samples(rollout.observation, batch, bonus_target)
+    return jax.tree.map(lambda leaf: leaf.reshape(rollout.valid.size, *leaf.shape[2:]), samples)
+
+
+def total_loss(
+    prediction: Prediction,
+    samples: Samples,
+    examples: Examples | None,
+    annealing: jax.Array,
+    *,
+    policy_loss: PolicyLoss,
+    value_cost: float,
+    imitation_cost: float,
+) -> tuple[jax.Array, Losses]:
+    """The sum of an update's losses. `prediction` is for the samples, and then the examples."""
+    size = len(samples.batch.action)
+    logits, values = jax.tree.map(lambda leaf: leaf[:size], prediction)
+    total, parts = policy_loss(logits, values.reward, samples.batch, annealing)
+    if samples.bonus_target is not None:
+        loss = value_loss(values.bonus, samples.bonus_target, samples.batch.valid)
+        total, parts = total + value_cost * loss, parts | {"bonus_value_loss": loss}
+    if examples:
+        loss = imitation_loss(prediction.logits[size:], prediction.values.reward[size:], examples)
+        total, parts = total + imitation_cost * loss, parts | {"imitation_loss": loss}
+    return total, parts
+
+
+def policy_update(
+    learner: Learner,
+    samples: Samples,
+    examples: Examples | None,
+    annealing: jax.Array,
+    *,
+    config: OnPolicyConfig,
+    network: ActorCritic,
+    method: Method,
+) -> tuple[Learner, Losses]:
+    """One gradient step, whose size falls with `annealing`."""
+    observations = jnp.concatenate([part.observation for part in (samples, examples) if part])
+
+    def objective(params: PyTree) -> tuple[jax.Array, Losses]:
+        return total_loss(
+            predict(network, params, observations),
+            samples,
+            examples,
+            annealing,
+            policy_loss=method.loss,
+            value_cost=config.value_cost,
+            imitation_cost=config.imitation,
+        )
+
+    def annealed(gradient: PyTree, state: optax.OptState) -> tuple[PyTree, optax.OptState]:
+        direction, state = method.optimiser.update(gradient, state)
+        return optax.tree.scale(-config.learning_rate * annealing, direction), state
+
+    return learner.descend(objective, optax.GradientTransformation(method.optimiser.init, annealed))
+
+
+def learn_from_rollout(
+    learner: Learner,
+    rollout: Rollout,
+    latest: jax.Array,
+    examples: Examples | None,
+    annealing: jax.Array,
+    key: jax.Array,
+    *,
+    config: OnPolicyConfig,
+    network: ActorCritic,
+    method: Method,
+) -> tuple[Learner, Losses]:
+    """`latest` are the observations after the rollout. `examples` has a row for each update."""
+    samples = make_samples(config, rollout, predict(network, learner.params, latest).values)
+    update = functools.partial(policy_update, config=config, network=network, method=method)
+    if method.epochs == method.minibatches == 1:
+        return update(learner, samples, jax.tree.map(lambda leaf: leaf[0], examples), annealing)
+
+    def step(learner: Learner, turn: tuple) -> tuple[Learner, Losses]:
+        rows, imitated = turn
+        return update(learner, jax.tree.map(lambda leaf: leaf[rows], samples), imitated, annealing)
+
+    order = shuffled_rows(key, len(samples.observation), method.epochs, method.minibatches)
+    learner, losses = jax.lax.scan(step, learner, (order, examples))
+    return learner, jax.tree.map(jnp.mean, losses)
 
 
 def shuffled_rows(key: jax.Array, batch_size: int, epochs: int, minibatches: int) -> jax.Array:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.agents.rollout import Rollout
 from pseudocount_jax.envs import Environment
@@ -105,16 +106,25 @@ def add(replay: Replay, step: Experience, value: jax.Array, discount: float) -> 
     weight = jnp.where(is_new, 1, replay.next_discount)
     earned = jnp.where(step.valid, step.reward, value)
     decay = jnp.where(step.valid & ~step.terminated, discount, 0)
+    # Not a plain product: 0 × NaN would erase the returns of the episodes that have ended.
+    gained = jnp.where(weight > 0, weight * earned[None], 0)
     return dataclasses.replace(
         replay,
         steps=jax.tree.map(lambda table, row: table.at[replay.cursor].set(row), replay.steps, step),
         age=replay.age.at[replay.cursor].set(replay.open_rows),
-        returns=jnp.where(is_new, 0, replay.returns) + weight * earned[None],
+        returns=jnp.where(is_new, 0, replay.returns) + gained,
         next_discount=weight * decay[None],
-        open_rows=jnp.where(step.valid, replay.open_rows + 1, 0),
+        open_rows=jnp.where(step.valid, saturating_add(replay.open_rows, 1), 0),
         cursor=(replay.cursor + 1) % rows,
         size=jnp.minimum(replay.size + 1, rows),
     )
+
+
+def add_rollout(replay: Replay, steps: Experience, values: jax.Array, discount: float) -> Replay:
+    """`add` for each row of [T, N]."""
+    return jax.lax.scan(
+        lambda replay, row: (add(replay, *row, discount), None), replay, (steps, values)
+    )[0]
 
 
 def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> Transitions:
@@ -126,10 +136,11 @@ def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> Trans
     return jax.vmap(lambda back, env: _transition(replay, back, env, stack))(back, env)
 
 
-def drawable(replay: Replay, stack: int) -> jax.Array:
-    """[rows] whether a row's own frames are all in the ring."""
+def with_known_return(replay: Replay, stack: int) -> jax.Array:
+    """[rows, N] the transitions whose episode has ended, and whose frames are all in the ring."""
     rows = len(replay.age)
-    return (replay.cursor - 1 - jnp.arange(rows)) % rows < _oldest(replay, stack)
+    back = ((replay.cursor - 1 - jnp.arange(rows)) % rows + 1)[:, None]
+    return replay.steps.valid & (back <= _oldest(replay, stack)) & (back > replay.open_rows[None])
 
 
 def frames_at(replay: Replay, row: jax.Array, env: jax.Array, stack: int) -> jax.Array:

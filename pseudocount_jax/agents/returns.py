@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._checks import as_flags, check_same_shape
+from pseudocount_jax._checks import as_flags, at_least_float32, check_same_shape
 
 
 def generalised_advantages(
@@ -35,6 +35,7 @@ def generalised_advantages(
     check_same_shape(reward=reward, value=value, next_value=next_value)
     for name, flags in {"terminated": terminated, "truncated": truncated, "valid": valid}.items():
         as_flags(name, flags, reward.shape)
+    reward, value, next_value = map(at_least_float32, (reward, value, next_value))
     error = reward + discount * jnp.where(terminated, 0, next_value) - value
 
     def accumulate(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
@@ -50,7 +51,7 @@ def generalised_advantages(
 def masked_mean(values: jax.Array, valid: jax.Array) -> jax.Array:
     """The mean where `valid`, or 0 if that is nowhere."""
     check_same_shape(values=values, valid=valid)
-    return jnp.where(valid, values, 0).sum() / jnp.maximum(valid.sum(), 1)
+    return jnp.where(valid, at_least_float32(values), 0).sum() / jnp.maximum(valid.sum(), 1)
 
 
 def mixed_target(
@@ -83,7 +84,7 @@ def mixed_target(
     )
     check_same_shape(next_q=next_q, next_target_q=next_target_q)
     best = next_q.argmax(axis=1, keepdims=True)
-    next_value = jnp.take_along_axis(next_target_q, best, axis=1)[:, 0]
+    next_value = jnp.take_along_axis(at_least_float32(next_target_q), best, axis=1)[:, 0]
     one_step = reward + discount * jnp.where(terminated, 0, next_value)
     full = jnp.where(jnp.isnan(episode_return), one_step, episode_return)
     return jax.lax.stop_gradient((1 - monte_carlo) * one_step + monte_carlo * full)

@@ -105,7 +105,7 @@ def play(
     return dataclasses.replace(actor, env=env_state, observation=latest, tally=tally), played
 
 
-def pay(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:
+def with_bonus(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:
     """No action depends on the bonus, so a whole rollout can be paid at once, which is faster."""
     first = played.outcome.first
     state, paid, info = bonus.update_many(

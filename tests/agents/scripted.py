@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 
 import pseudocount_jax as pc
-from pseudocount_jax.agents.rollout import pay, play
+from pseudocount_jax.agents.rollout import play, with_bonus
 
 
 def collect(env, bonus, policy, actor, key, steps):
-    return pay(bonus, *play(env, policy, actor, key, steps))
+    return with_bonus(bonus, *play(env, policy, actor, key, steps))
 
 
 def scripted_env(rewards, terminated_at=(), truncated_at=(), rooms=None):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.agents.on_policy import annealing_factor
 from pseudocount_jax.agents.policy_updates import shuffled_rows
 from pseudocount_jax.runs.catalogue import AGENTS
 from pseudocount_jax.runs.compiled import starter, stepper
@@ -72,12 +71,6 @@ def test_each_epoch_has_every_row_once():
     first, second = np.asarray(shuffled_rows(jax.random.key(0), 12, 2, 3)).reshape(2, 12)
     assert sorted(first) == sorted(second) == list(range(12))
     assert first.tolist() != second.tolist()
-
-
-def test_annealing():
-    frames = np.array([0, 50, 200, 300.0])
-    np.testing.assert_allclose(annealing_factor(frames, 200), [1, 0.75, 0, 0])
-    np.testing.assert_allclose(annealing_factor(frames, 0), 1)
 
 
 def test_uneven_minibatches_are_refused():

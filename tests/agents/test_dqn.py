@@ -1,3 +1,5 @@
+import dataclasses
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -7,12 +9,47 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax._pytree import tree_bytes
 from pseudocount_jax.agents.optimism import optimistic_rewards
+from pseudocount_jax.agents.q_learning import epsilon_greedy
 from pseudocount_jax.agents.rollout import start_actor
 from pseudocount_jax.runs.config import configure
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
 KEY = jax.random.key(0)
 TINY = {"network": "mlp", "batch_size": 2, "update_every": 2, "rollout_steps": 2, "replay_size": 16}
+
+
+def test_the_loss_worked_by_hand():
+    """The errors are 0.5, in the Huber loss's square part, and −3. The last row is a reset step."""
+
+    def loss(q, target):
+        valid = jnp.array([True, True, False])
+        return pc.agents.dqn_loss(q, action=jnp.array([1, 0, 0]), target=target, valid=valid)
+
+    q, target = jnp.array([[9, 2.5], [1, 9], [100, 100]]), jnp.array([2, 4, jnp.nan])
+    (value, parts), (by_q, by_target) = jax.value_and_grad(loss, (0, 1), has_aux=True)(q, target)
+    assert (value, parts["q_value"]) == ((0.125 + 2.5) / 2, 1.75)
+    assert by_q.tolist() == [[0, 0.25], [-0.5, 0], [0, 0]]
+    assert not by_target.any()
+
+
+def test_epsilon_greedy_takes_each_action_as_often_as_it_should():
+    actions = epsilon_greedy(KEY, jnp.tile(jnp.array([1.0, 3, 2]), (20_000, 1)), 0.3)
+    np.testing.assert_allclose(np.bincount(actions) / 20_000, [0.1, 0.8, 0.1], atol=0.01)
+
+
+def test_it_acts_at_the_scheduled_epsilon_and_once_trained_at_the_final_one():
+    config = pc.agents.DQNConfig(
+        network="mlp", rollout_steps=1, update_every=4000, epsilon_steps=8000, final_epsilon=0.2,
+        learning_starts=10_000,
+    )  # fmt: skip
+    agent = pc.agents.dqn(config, pc.envs.maze(4000), pc.bonus.none())
+    state = agent.init(KEY)
+    halfway = dataclasses.replace(state, num_steps=jnp.int32(1))
+    for actions, epsilon in [
+        (agent.act(halfway)[1].action[0], 0.6),
+        (agent.policy(state.params, KEY, state.actor.observation), 0.2),
+    ]:
+        assert np.bincount(actions).max() / 4000 == pytest.approx(1 - 0.75 * epsilon, abs=0.03)
 
 
 def test_learning_starts_and_the_target_follows_on_schedule():

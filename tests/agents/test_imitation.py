@@ -7,6 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents import imitation
+from pseudocount_jax.agents.policy_updates import Decision, Values
 from pseudocount_jax.agents.rollout import start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
@@ -14,14 +15,14 @@ KEY = jax.random.key(0)
 CONFIG = pc.agents.PPOConfig(bonus_head=True, imitation=1, discount=0.5, imitation_steps=8)
 
 
-def drawn(rewards, expected, size=8):
+def drawn(rewards, expected, size=8, ends=(3, 7)):
     """Step 4 is a reset step. The observation after t steps is t."""
-    env, bonus = scripted_env(rewards, terminated_at=[3]), tenth_of_the_observation()
+    env, bonus = scripted_env(rewards, terminated_at=ends), tenth_of_the_observation()
     config = dataclasses.replace(CONFIG, imitation_steps=size)
 
     def policy(key, observations):
         time = observations.ravel().astype(jnp.int32)
-        return time % 2, (jnp.zeros(1), jnp.stack([jnp.array(expected)[time], 9.0 + time], 1))
+        return time % 2, Decision(jnp.zeros(1), Values(jnp.array(expected)[time], 9.0 + time))
 
     _, rollout = collect(env, bonus, policy, start_actor(env, bonus, KEY), KEY, len(rewards))
     memory = imitation.remember(config, env, imitation.empty_memory(config, env), rollout)
@@ -29,7 +30,7 @@ def drawn(rewards, expected, size=8):
 
 
 def test_steps_are_drawn_by_how_far_the_games_return_passed_what_was_expected():
-    examples = drawn([0, 50, 0, 0, 0, 1, 0], expected=[0, 0.75, 0, 0, 0.6, -1, -1])
+    examples = drawn([0, 50, 0, 0, 0, 1, 0, 0], expected=[0, 0.75, 0, 0, 0.6, -1, -1, -1])
     times = examples.observation.ravel()
     # Returns, clipped and without the bonus, stop at the episode's end.
     np.testing.assert_allclose(examples.earned.ravel(), np.array([0.5, 1, 0, 0, 0.5, 1, 0])[times])
@@ -44,6 +45,13 @@ def test_steps_are_drawn_by_how_far_the_games_return_passed_what_was_expected():
 @pytest.mark.parametrize(("rewards", "size"), [([0, 0, -1, 0, 0], 8), ([1, 0, 0, 0, 0], 4)])
 def test_with_no_reward_in_memory_nothing_is_imitated(rewards, size):
     assert not drawn(rewards, expected=[-1.0] * 5, size=size).valid.any()
+
+
+def test_an_episode_under_way_is_not_imitated():
+    """Its reward of 1 may yet be followed by a loss."""
+    examples = drawn([0, 1, 0, 0, 0, 1, 0], expected=[0.0] * 7, ends=[3])
+    assert set(examples.observation.ravel().tolist()) == {0, 1}
+    assert not drawn([0, 1, 0], expected=[0.0] * 3, ends=[]).valid.any()
 
 
 def test_the_loss_worked_by_hand():

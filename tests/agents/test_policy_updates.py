@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.agents.policy_updates import make_rows
+from pseudocount_jax.agents.imitation import Examples
+from pseudocount_jax.agents.policy_updates import (
+    Decision,
+    Prediction,
+    Samples,
+    Values,
+    make_samples,
+    total_loss,
+)
 from pseudocount_jax.agents.rollout import start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
@@ -14,14 +22,14 @@ KEY = jax.random.key(0)
 def rows_of(values, **settings):
     """Step 2 ends an episode, and step 3 resets. The bonuses are 0.1, 0.2, none and 0.4."""
     env, bonus = scripted_env([0, 50, 0, 0], terminated_at=[2]), tenth_of_the_observation()
-    values = jnp.array([values])
+    values = Values(*(jnp.array([value]) for value in values), *[None] * (2 - len(values)))
 
     def policy(key, observations):
-        return jnp.zeros(1, jnp.int32), (jnp.zeros(1), values)
+        return jnp.zeros(1, jnp.int32), Decision(jnp.zeros(1), values)
 
     _, rollout = collect(env, bonus, policy, start_actor(env, bonus, KEY), KEY, 4)
     config = pc.agents.PPOConfig(discount=0.5, trace_decay=1, **settings)
-    return make_rows(config, rollout, values)
+    return make_samples(config, rollout, values)
 
 
 @pytest.mark.parametrize(("bonus_only", "game"), [(False, [0.5, 1, 1]), (True, [0, 0, 1])])
@@ -38,3 +46,26 @@ def test_without_one_their_sum_is_clipped():
     rows = rows_of([2.0])
     np.testing.assert_allclose(rows.batch.target[np.array([0, 1, 3])], [0.6, 1, 1.4], atol=1e-6)
     assert rows.bonus_target is None
+
+
+def test_the_total_loss_worked_by_hand():
+    """A transition, a reset step, and then an example to imitate."""
+    batch = pc.agents.Batch(
+        action=jnp.array([0, 0]), log_prob=None, advantage=None, target=None,
+        valid=jnp.array([True, False]),
+    )  # fmt: skip
+    example = Examples(
+        observation=None, action=jnp.array([1]), earned=jnp.array([5.0]), valid=jnp.array([True])
+    )
+    total, parts = total_loss(
+        Prediction(jnp.zeros((3, 2)), Values(jnp.array([7.0, 8, 3]), jnp.array([1.0, 9, 9]))),
+        Samples(None, batch, bonus_target=jnp.array([4.0, 0])),
+        example,
+        annealing=0.5,
+        policy_loss=lambda logits, values, batch, annealing: (annealing * values.sum(), {}),
+        value_cost=0.25,
+        imitation_cost=3,
+    )
+    imitation = 2 * np.log(2) + 0.01 * 2**2
+    assert parts == pytest.approx({"bonus_value_loss": 9, "imitation_loss": imitation})
+    assert total == pytest.approx(7.5 + 0.25 * 9 + 3 * imitation)

@@ -88,6 +88,16 @@ def test_a_return_is_unknown_until_its_episode_has_ended():
     assert every_transition(filled(16, steps=4)).episode_return.tolist() == [2.75, 3.5, 3]
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_reward_spoils_only_its_own_episode(bad):
+    memory = filled(16)
+    step = jax.tree.map(lambda table: table[STEPS - 1], memory.steps)
+    step = replay.Experience(**vars(step) | {"reward": jnp.array([bad])})
+    after = replay.add(memory, step, jnp.zeros(1), discount=0.5)
+    np.testing.assert_array_equal(after.returns[:7], memory.returns[:7])
+    assert not np.isfinite(after.returns[7:11]).any()
+
+
 def test_rebuilt_stacks_are_the_emulators_own():
     pytest.importorskip("envpool")
     config = pc.envs.AtariConfig(frame_size=42, max_episode_steps=9)

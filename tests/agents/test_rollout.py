@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_updates import make_rows
+from pseudocount_jax.agents.policy_updates import Decision, Values, make_samples
 from pseudocount_jax.agents.rollout import learning_reward, start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
@@ -17,7 +17,7 @@ ENV = scripted_env(
 
 def value_is_the_observation(key, observations):
     value = observations.ravel().astype(jnp.float32)
-    return jnp.zeros(1, jnp.int32), (jnp.zeros(1), jnp.stack([value, 2 * value], 1))
+    return jnp.zeros(1, jnp.int32), Decision(jnp.zeros(1), Values(value, None))
 
 
 def rollouts(*lengths):
@@ -64,7 +64,7 @@ def test_a_room_is_pictured_again_only_from_further_into_a_visit():
 
 def test_targets_bootstrap_from_the_true_last_observation_only_on_truncation():
     config = OnPolicyConfig(discount=0.5, trace_decay=1)
-    batch = make_rows(config, rollouts(7)[1], jnp.array([[7.0, 14.0]])).batch
+    batch = make_samples(config, rollouts(7)[1], Values(jnp.array([7.0]), None)).batch
     truncated = -1 + 0.5 * 5
     expected = [0.1 + 0.5 * 1, 1, -0.1 + 0.5 * truncated, truncated, 0.7 + 0.5 * 7]
     assert batch.valid.ravel().tolist() == [True, True, False, True, True, False, True]
