@@ -8,9 +8,10 @@ import time
 
 import pandas as pd
 
-# A test runner in the background would pass on its own deafness to Ctrl-C.
+# A test runner in the background would pass on its own deafness to Ctrl-C and hang-ups.
 PROGRAM = (
     "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    "signal.signal(signal.SIGHUP, signal.SIG_DFL);"
     "runpy.run_module('pseudocount_jax', run_name='__main__')"
 )
 # The quickest run to compile.

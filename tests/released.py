@@ -1,12 +1,18 @@
-"""What a release promises to keep. `python -m tests.released` records it in tests/data."""
+"""What a release promises to keep. `python -m tests.released` adds to the record in tests/data."""
 
 import argparse
+import importlib
 import inspect
 import json
+import pkgutil
+import re
+import sys
 from pathlib import Path
 
+import jax
+
 import pseudocount_jax as pc
-from pseudocount_jax.cli import bandits, evaluate, report, sweep, train
+from pseudocount_jax.cli import make_parser
 from pseudocount_jax.folder.layout import FORMAT_VERSION
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.states import array_shapes, state_shapes
@@ -23,11 +29,18 @@ RUNS = [
 ]
 
 
+def as_word(default):
+    text = "function" if inspect.isroutine(default) else repr(default)
+    return re.sub(r"\s", "", text)
+
+
 def parameters(function):
-    """As text: a name, after * if keyword-only and ** if variadic, and before = if optional."""
+    """As text: a name, after * if keyword-only and ** if variadic, and then =default if any."""
     marks = {"KEYWORD_ONLY": "*", "VAR_KEYWORD": "**", "VAR_POSITIONAL": "**"}
     return [
-        marks.get(each.kind.name, "") + name + "=" * (each.default is not each.empty)
+        marks.get(each.kind.name, "")
+        + name
+        + ("" if each.default is each.empty else f"={as_word(each.default)}")
         for name, each in inspect.signature(function).parameters.items()
     ]
 
@@ -45,34 +58,66 @@ def public_callables(owner=pc, prefix="pc"):
             yield from public_callables(member, path)
 
 
-def interface():
-    commands = argparse.ArgumentParser().add_subparsers()
-    for command in (bandits, evaluate, report, sweep, train):
-        command.add_to(commands)
-    flags = {
-        f"pseudocount {name}": [
-            f"*{flag}=" for action in parser._actions for flag in action.option_strings
+def flags():
+    (commands,) = make_parser()._subparsers._group_actions
+    for name, parser in commands.choices.items():
+        words = [
+            f"*{flag}={'' if action.default == argparse.SUPPRESS else as_word(action.default)}"
+            for action in parser._actions
+            for flag in action.option_strings
         ]
-        for name, parser in commands.choices.items()
-    }
-    return {name: " ".join(each) for name, each in (dict(public_callables()) | flags).items()}
+        yield f"pseudocount {name}", words
+
+
+def state_classes():
+    """By the module that defines each, which users' pickles name."""
+    for module in pkgutil.walk_packages(pc.__path__, "pseudocount_jax."):
+        for name, member in vars(importlib.import_module(module.name)).items():
+            if inspect.isclass(member) and "__dataclass_fields__" in vars(member):
+                is_state = not jax.tree_util.treedef_is_leaf(jax.tree.structure(blank(member)))
+                if is_state and member.__module__ == module.name:
+                    yield f"{module.name}:{name}", parameters(member)
+
+
+def blank(cls):
+    instance = object.__new__(cls)
+    vars(instance).update(dict.fromkeys(cls.__dataclass_fields__, 0))
+    return instance
+
+
+def interface(released=()):
+    found = dict([*public_callables(), *flags(), *state_classes()])
+    for name in filter(lambda name: ":" in name and name not in found, released):
+        module, attribute = name.split(":")
+        if moved := getattr(sys.modules.get(module), attribute, None):
+            found[name] = parameters(moved)
+    return {name: " ".join(each) for name, each in found.items()}
 
 
 def breaks(released, current):
     """Whether some call that the parameters `released` took would fail, or mean something else."""
-    released, current = released.split(), current.split()
 
-    def positional(names):
-        return [name.rstrip("=") for name in names if not name.startswith("*")]
+    def parsed(text):
+        words = [word.partition("=") for word in text.split()]
+        positional = [name for name, _, _ in words if not name.startswith("*")]
+        defaults = {
+            name.lstrip("*"): default if has or name.startswith("**") else None
+            for name, has, default in words
+        }
+        return positional, defaults
 
-    def required(names):
-        return {name.lstrip("*") for name in names if name[-1] != "=" and name[:2] != "**"}
-
+    (old_order, old), (new_order, new) = parsed(released), parsed(current)
     return (
-        positional(current)[: len(positional(released))] != positional(released)
-        or not {name.strip("*=") for name in released} <= {name.strip("*=") for name in current}
-        or not required(current) <= required(released)
+        new_order[: len(old_order)] != old_order
+        or any(name not in new or default not in (None, new[name]) for name, default in old.items())
+        or any(default is None and name not in old for name, default in new.items())
     )
+
+
+def broken(released, current):
+    return [
+        name for name in released if name not in current or breaks(released[name], current[name])
+    ]
 
 
 def checkpoint_arrays(settings):
@@ -82,7 +127,11 @@ def checkpoint_arrays(settings):
 
 
 def record():
-    INTERFACE.write_text(json.dumps(interface(), indent=1) + "\n")
+    released = json.loads(INTERFACE.read_text())
+    current = interface(released)
+    if names := broken(released, current):
+        sys.exit(f"Nothing was recorded, as these would break released programs: {names}")
+    INTERFACE.write_text(json.dumps(released | current, indent=1) + "\n")
     if not (path := DATA / f"format_{FORMAT_VERSION}_arrays.json").exists():
         runs = {}
         for run in RUNS:

@@ -13,7 +13,7 @@ import pandas as pd
 from experiments.sixty_games import GAMES
 from pseudocount_jax.envs.games import ROOM_BYTE, game_key
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.writer import NewFolder
+from pseudocount_jax.folder.settings import write_settings
 from pseudocount_jax.report.baselines import read_baselines
 from pseudocount_jax.runs.config import configure
 
@@ -29,12 +29,12 @@ def make_up(folder: Path, game: str, bonus: str, chance: np.random.Generator) ->
     rooms = {"rooms": 1 + (5 * skill).astype(int)} if game in ROOM_BYTE else {}
     scores = (random + (human - random) * chance.normal(skill, 0.2)).round()
     losses = ("loss", "bonus", "policy_loss", "value_loss", "entropy")
-    run = NewFolder(folder, configure(env=game, bonus=bonus, seeds=SEEDS, frames=FRAMES).settings())
+    write_settings(folder, configure(env=game, bonus=bonus, seeds=SEEDS, frames=FRAMES).settings())
     for name, columns in (
         (layout.EPISODES, {"return": scores, "length": 1000}),
         (layout.METRICS, {loss: chance.random(len(rows)).round(7) for loss in losses}),
     ):
-        rows.assign(**columns, **rooms).to_csv(run.folder / name, index=False)
+        rows.assign(**columns, **rooms).to_csv(folder / name, index=False)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The `pseudocount` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ from pseudocount_jax.cli import bandits, evaluate, report, sweep, train
 from pseudocount_jax.errors import DivergedError, InputError
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pseudocount", description="Count-based exploration in JAX.", allow_abbrev=False
     )
@@ -20,7 +21,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     report.add_to(commands)
     evaluate.add_to(commands)
     bandits.add_to(commands)
-    options = vars(parser.parse_args(arguments))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(make_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a folder's name need not be valid text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return options.pop("run")(**options) or 0
     except (InputError, DivergedError, OSError) as error:

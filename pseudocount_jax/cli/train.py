@@ -11,8 +11,8 @@ import numpy as np
 import platformdirs
 
 from pseudocount_jax.cli.flags import add_run_settings
-from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs import train
+from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.config import configure
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
@@ -63,7 +63,9 @@ def _join_hosts(
             " a --process-id from 0 to N - 1."
         ) from None
     # An orderly exit tells the other hosts, which would else wait for a missed heartbeat.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
 
 
 def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -> None:
@@ -77,12 +79,21 @@ def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -
         jax.config.update("jax_compilation_cache_dir", cache)
     if hosts:
         _join_hosts(**hosts)
-    results = train(out=out, progress=True, **settings)
+    try:
+        _summarise(train(out=out, progress=True, **settings))
+    except DivergedError as error:
+        _summarise(error.results)
+        raise
+
+
+def _summarise(results: Results) -> None:
     if jax.process_index():
         return
     for seed, score in zip(results.seeds, results.final_scores(), strict=True):
         line = f"seed {seed}: " + ("no episode ended" if np.isnan(score) else f"score {score:.6g}")
-        if "rooms" in results.metrics:
+        if seed in results.failures:
+            line = f"seed {seed}: failed. {results.failures[seed]}"
+        elif "rooms" in results.metrics:
             line += f", rooms {results.metrics['rooms'][results.metrics['seed'] == seed][-1]}"
         print(line)
     print(f"The results are in {results.folder}")

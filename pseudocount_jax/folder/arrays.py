@@ -1,5 +1,6 @@
 """Named arrays as an orbax checkpoint, which one host writes or reads without the others."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,25 +10,31 @@ import numpy as np
 import orbax.checkpoint as ocp
 import tensorstore as ts
 
+from pseudocount_jax.folder.paths import plainly_named
+
 _CHUNK_ELEMENTS = 2**22
 _CODECS = [
     {"name": "bytes", "configuration": {"endian": "little"}},
     {"name": "zstd", "configuration": {"level": 1}},
     {"name": "crc32c"},
 ]
+# Format 1 keeps its arrays in this folder of a checkpoint.
+_FORMAT_1_STORE = "ocdbt.process_0"
+
+# Our writer leaves orbax nothing to merge, of which it would warn at every save.
+logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))
 
 
 class _LocalArrays(ocp.type_handlers.NumpyHandler):
-    """Orbax's own writer copies every array first, and writes nothing except on host 0.
+    """Orbax's own writer copies every array first, needs file locks, and writes only on host 0.
 
-    This one adds checksums too. Orbax reads what it writes.
+    This one adds checksums too. Orbax can read what it writes.
     """
 
     async def serialize(
         self, values: Sequence[np.ndarray], infos: Sequence[Any], args: Any = None
     ) -> list[Any]:
-        base = {"driver": "file", "path": f"{infos[0].parent_dir}/ocdbt.process_0/"}
-        store = await ts.KvStore.open({"driver": "ocdbt", "base": base})
+        store = await _open_store(infos[0].parent_dir)
         spec = {
             "driver": "zarr3",
             "metadata": {"codecs": _CODECS},
@@ -57,20 +64,6 @@ class _LocalArrays(ocp.type_handlers.NumpyHandler):
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    with _checkpointer() as checkpointer:
-        checkpointer.save(path, args=ocp.args.PyTreeSave(dict(arrays)))
-
-
-def load_arrays(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
-    wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
-    args = ocp.args.PyTreeRestore(
-        dict.fromkeys(wanted, 0), restore_args=wanted, partial_restore=True
-    )
-    with _checkpointer() as checkpointer:
-        return checkpointer.restore(path, args=args)
-
-
-def _checkpointer() -> Any:
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
     handlers = ocp.type_handlers.create_type_handler_registry(
@@ -79,4 +72,21 @@ def _checkpointer() -> Any:
     handler = ocp.PyTreeCheckpointHandler(
         use_zarr3=True, multiprocessing_options=alone, type_handler_registry=handlers
     )
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    with (
+        plainly_named(path) as plain,
+        ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer,
+    ):
+        checkpointer.save(plain, args=ocp.args.PyTreeSave(dict(arrays)))
+
+
+def load_arrays(path: Path, names: Iterable[str], version: int) -> dict[str, np.ndarray]:
+    with plainly_named(path) as plain:
+        store = _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
+        opening = {name: ts.open({"driver": "zarr3"}, kvstore=store / f"{name}/") for name in names}
+        return {name: array.result().read().result() for name, array in opening.items()}
+
+
+def _open_store(path: Path) -> Any:
+    # A checkpoint has one writer, so it needs no locks, which some file systems lack.
+    base = {"driver": "file", "path": f"{path}/", "file_io_locking": {"mode": "none"}}
+    return ts.KvStore.open({"driver": "ocdbt", "base": base})

@@ -1,7 +1,6 @@
 """Each seed's checkpoints. They are a seed's own, so any devices and groups can take them up."""
 
-import dataclasses
-import json
+import errno
 import os
 import re
 import shutil
@@ -14,40 +13,26 @@ import numpy as np
 
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.files import draft_of, write_json
-from pseudocount_jax.folder.reader import check_version
+from pseudocount_jax.folder.files import draft_of
+from pseudocount_jax.folder.migrations import arrays_to_derive
+from pseudocount_jax.folder.positions import (
+    Position,
+    checkpoint_path,
+    frames_by_seed,
+    read_position,
+    write_position,
+)
 
 _KEPT = 2
-
-
-@dataclasses.dataclass(kw_only=True)
-class Position:
-    """How far one seed has got, in what the host counts."""
-
-    seed: int
-    frame: int = 0
-    steps: int = 0  # of the agent
-    episode_rows: int = 0
-    metric_rows: int = 0
-    recent_scores: list[float] = dataclasses.field(default_factory=list)
-    pictured_rooms: list[int] = dataclasses.field(default_factory=list)
-    # By column, the total and the count so far of the next row of metrics.
-    sums: dict[str, list[float]] = dataclasses.field(default_factory=dict)
 
 
 class DamagedError(InputError):
     """A checkpoint cannot be read, though an older one may be."""
 
 
-def checkpoint_path(folder: Path, seed: int, frame: int) -> Path:
-    return folder / layout.CHECKPOINTS / f"seed-{seed}-frame-{frame}"
-
-
 def saved_frames(folder: Path, seed: int) -> list[int]:
     """The frames at which `seed` has a checkpoint, newest first."""
-    paths = (folder / layout.CHECKPOINTS).glob(f"seed-{seed}-frame-*")
-    frames = (path.name.split("-frame-")[1] for path in paths)
-    return sorted((int(frame) for frame in frames if frame.isdecimal()), reverse=True)
+    return frames_by_seed(folder, seed).get(seed, [])
 
 
 def save_checkpoint(folder: Path, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
@@ -56,13 +41,12 @@ def save_checkpoint(folder: Path, position: Position, arrays: Mapping[str, np.nd
     path = checkpoint_path(folder, position.seed, position.frame)
     draft = draft_of(path)
     try:
-        about = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(position)}
-        write_json(draft / layout.POSITION, about)
+        write_position(draft / layout.POSITION, position)
         save_arrays(draft / layout.ARRAYS, arrays)
         draft.rename(path)
     except (OSError, ValueError) as error:  # TensorStore raises ValueError for a full disk
         shutil.rmtree(draft, ignore_errors=True)
-        raise OSError(f"{path.name} was not saved: {_cause(error)}") from error
+        raise OSError(errno.EIO, f"it was not saved: {_cause(error)}", str(path)) from error
     for frame in saved_frames(folder, position.seed)[_KEPT:]:
         _remove(checkpoint_path(folder, position.seed, frame))
 
@@ -75,18 +59,18 @@ def load_checkpoint(
 
     path = checkpoint_path(folder, seed, frame)
     try:
-        about = json.loads((path / layout.POSITION).read_bytes())
-        check_version(path, about.pop("format_version"))
-        position = Position(**about)
+        position, version = read_position(path / layout.POSITION)
         if (position.seed, position.frame) != (seed, frame):
             raise ValueError(f"it holds seed {position.seed} at frame {position.frame}")
-        arrays = load_arrays(path / layout.ARRAYS, like)
+        derived = arrays_to_derive(folder, position, version)
+        arrays = load_arrays(path / layout.ARRAYS, like.keys() - derived.keys(), version)
+        arrays |= {name: derived[name] for name in like.keys() & derived.keys()}
         for name, wanted in like.items():
             if (arrays[name].shape, arrays[name].dtype) != (wanted.shape, wanted.dtype):
                 raise ValueError(f"its {name} does not fit the settings in {layout.CONFIG}")
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # orbax wraps what went wrong in a bare Exception
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedError(f"The checkpoint {path} cannot be read: {_cause(error)}.") from error
     return position, arrays
 
@@ -113,9 +97,9 @@ def discard_later(folder: Path, positions: Mapping[int, Position]) -> None:
     """Removes the checkpoints past each seed's position, and whatever a kill left half written."""
     for draft in (folder / layout.CHECKPOINTS).glob(f"*{layout.DRAFT}"):
         shutil.rmtree(draft)
-    for seed, position in positions.items():
-        for frame in saved_frames(folder, seed):
-            if frame > position.frame:
+    for seed, frames in frames_by_seed(folder).items():
+        for frame in frames:
+            if seed in positions and frame > positions[seed].frame:
                 _remove(checkpoint_path(folder, seed, frame))
 
 

@@ -15,16 +15,26 @@ def draft_of(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path)
+def writing_to(path: Path) -> Iterator[None]:
+    """Names `path` in an OSError. That of a full disk names nothing."""
     try:
-        with open(draft, "wb") as file:
-            yield file
-        sync(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    draft = draft_of(path)
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "wb") as file:
+                yield file
+            sync(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -34,5 +44,5 @@ def write_json(path: Path, value: Any) -> None:
 
 def sync(path: Path) -> None:
     """Waits until the file would outlast the machine."""
-    with open(path, "ab") as file:
+    with writing_to(path), open(path, "ab") as file:
         os.fsync(file.fileno())

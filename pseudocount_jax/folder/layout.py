@@ -1,7 +1,12 @@
 """The files of a run folder, and their columns."""
 
+from pathlib import Path
+from typing import Any
+
+from pseudocount_jax.errors import InputError
+
 # Of the whole folder, checkpoints included. A change that an older folder lacks needs a migration.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 CONFIG = "config.json"
 EPISODES = "episodes.csv"
@@ -14,7 +19,9 @@ ROOMS = "rooms"
 CHECKPOINTS = "checkpoints"
 ARRAYS = "arrays"
 POSITION = "position.json"
-# Written last, with the frames that the run has finished.
+# failed/seed-<seed>.json is the position at which a seed failed, with the cause.
+FAILED = "failed"
+# Written last, with the frames that the run has finished and the checksums of its tables.
 FINISHED = "finished.json"
 TENSORBOARD = "tensorboard"
 LOCKS = ".locks"
@@ -34,3 +41,11 @@ EPISODE_COLUMNS = ("seed", "frame", "return", "length")
 METRIC_COLUMNS = ("seed", "frame", "loss", "bonus")
 # Every other column holds floats.
 INTEGER_COLUMNS = ("seed", "frame", "length", "rooms")
+
+
+def check_version(path: Path, version: Any) -> None:
+    if int(version) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to"
+            f" {FORMAT_VERSION}. Upgrade pseudocount-jax."
+        )

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.tables import cut_by_spreadsheet, read_table
+from pseudocount_jax.folder import integrity, layout
+from pseudocount_jax.folder.paths import user_path
+from pseudocount_jax.folder.positions import failed_positions, saved_positions
+from pseudocount_jax.folder.settings import read_settings, seeds_of
+from pseudocount_jax.folder.tables import read_table
 
 # A seed's score is its mean over this many of its latest episodes.
 RECENT_EPISODES = 100
-# The settings that say where a run goes and what it logs. They change nothing that it learns.
-INCIDENTAL = (
-    "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
-)  # fmt: skip
-_ALWAYS_SET = ("env", "agent", "bonus", "preset", "seeds", "first_seed", "frames")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,19 +30,21 @@ class Results:
         settings: every setting. `train(**settings)` repeats the run.
         episodes: the columns of episodes.csv as arrays, sorted by seed and then frame.
         metrics: the columns of metrics.csv, likewise. An empty cell is NaN.
+        failures: by seed, why it failed. Such a seed has no score past its last frame.
     """
 
     folder: Path
     settings: dict[str, Any]
     episodes: dict[str, np.ndarray] = dataclasses.field(repr=False)
     metrics: dict[str, np.ndarray] = dataclasses.field(repr=False)
+    failures: dict[int, str] = dataclasses.field(default_factory=dict)
 
     @property
     def seeds(self) -> np.ndarray:
         return np.array(seeds_of(self.settings))
 
     def final_scores(self) -> np.ndarray:
-        """[seeds] the mean return of each one's last 100 episodes, or NaN if none has ended."""
+        """[seeds] the mean return of each one's last 100 episodes. NaN if none, or if it failed."""
         return self.scores_at([np.inf])[:, 0]
 
     def scores_at(self, frames: ArrayLike) -> np.ndarray:
@@ -55,7 +54,7 @@ class Results:
             recent = pd.Series(self.episodes["return"][own]).rolling(RECENT_EPISODES, min_periods=1)
             ended = np.searchsorted(self.episodes["frame"][own], np.ravel(frames), side="right")
             scores.append(np.append(np.nan, recent.mean())[ended])
-        return np.stack(scores)
+        return self._until_failure(np.stack(scores), frames)
 
     def rooms_at(self, frames: ArrayLike) -> np.ndarray:
         """[seeds, frames] the rooms seen, as last logged by each of `frames`; NaN before that."""
@@ -64,7 +63,7 @@ class Results:
             for row, own in enumerate(self._rows_by_seed(table) if "rooms" in table else []):
                 logged = np.searchsorted(table["frame"][own], np.ravel(frames), side="right")
                 rooms[row] = np.fmax(rooms[row], np.append(np.nan, table["rooms"][own])[logged])
-        return rooms
+        return self._until_failure(rooms, frames)
 
     def frames_reached(self) -> np.ndarray:
         """[seeds] the frame of each one's last row. It may pass `frames` by part of a rollout."""
@@ -73,6 +72,12 @@ class Results:
             for table in (self.episodes, self.metrics)
         ]
         return np.max(reached, axis=0)
+
+    def _until_failure(self, curves: np.ndarray, frames: ArrayLike) -> np.ndarray:
+        if not self.failures:
+            return curves
+        ends = np.where(np.isin(self.seeds, list(self.failures)), self.frames_reached(), np.inf)
+        return np.where(np.ravel(frames)[None] > ends[:, None], np.nan, curves)
 
     def _rows_by_seed(self, table: dict[str, np.ndarray]) -> list[slice]:
         starts, ends = (np.searchsorted(table["seed"], self.seeds + step) for step in (0, 1))
@@ -87,77 +92,84 @@ class Results:
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """The results in a run folder, which may still be filling."""
-    folder = Path(folder).expanduser()
+    """The results in a run folder, which may still be filling.
+
+    Raises:
+        InputError: if a table no longer holds what the run wrote. Saving it again does no harm.
+    """
+    folder = user_path("The run's folder", folder)
     settings = read_settings(folder)
-    episodes = read_table(folder / layout.EPISODES, layout.EPISODE_COLUMNS, seeds_of(settings))
-    metrics = read_table(folder / layout.METRICS, layout.METRIC_COLUMNS, seeds_of(settings))
-    if cut_by_spreadsheet(episodes) and _finish(folder).get("episodes", 0) > len(episodes):
-        raise InputError(
-            f"{folder / layout.EPISODES} ends at a spreadsheet's last row, and the run had more"
-            " episodes than that. Restore the file as the run wrote it."
-        )
+    # Before the tables, which a live run writes first.
+    finish, positions = read_finish(folder), saved_positions(folder)
+    positions = {seed: positions[seed] for seed in seeds_of(settings) if seed in positions}
+    episodes, metrics = _read_tables(folder, settings)
+    for name, table in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
+        if "tables" in finish:
+            integrity.check_seal(folder / name, table, finish["tables"][name])
+        else:
+            integrity.check_positions(folder / name, table, positions)
+    integrity.check_no_repeats(folder / layout.EPISODES, episodes)
+    if finish and "tables" not in finish:
+        _check_format_1_finish(folder, episodes, metrics, finish, seeds_of(settings))
+    return _results(folder, settings, episodes, metrics)
+
+
+def load_unchecked(folder: Path) -> Results:
+    """For the run that is writing the folder."""
+    settings = read_settings(folder)
+    return _results(folder, settings, *_read_tables(folder, settings))
+
+
+def _read_tables(folder: Path, settings: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return (
+        read_table(folder / layout.EPISODES, layout.EPISODE_COLUMNS, seeds_of(settings)),
+        read_table(folder / layout.METRICS, layout.METRIC_COLUMNS, seeds_of(settings)),
+    )
+
+
+def _results(
+    folder: Path, settings: dict[str, Any], episodes: pd.DataFrame, metrics: pd.DataFrame
+) -> Results:
     return Results(
         folder=folder,
         settings=settings,
         episodes={name: episodes[name].to_numpy() for name in episodes},
         metrics={name: metrics[name].to_numpy() for name in metrics},
+        failures={seed: str(at.failure) for seed, at in failed_positions(folder).items()},
     )
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
-    try:
-        settings = json.loads((folder / layout.CONFIG).read_bytes())
-        check_version(folder, settings.pop("format_version"))
-        if missing := [name for name in _ALWAYS_SET if name not in settings]:
-            raise ValueError(f"it has no {missing[0]!r}")
-        seeds_of(settings)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{folder} is no run folder: its {layout.CONFIG} is not that of a training run"
-            f" ({error}). Give the folder that was the run's --out."
-        ) from None
-    settings.pop("versions", None)
-    return settings
-
-
-def check_version(path: Path, version: Any) -> None:
-    if int(version) > layout.FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads up to"
-            f" {layout.FORMAT_VERSION}. Upgrade pseudocount-jax."
-        )
-
-
-def seeds_of(settings: Mapping[str, Any]) -> range:
-    return range(settings["first_seed"], settings["first_seed"] + settings["seeds"])
-
-
-def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Runs that agree in these are trials of one method."""
-    others = ("env", "seeds", "first_seed", *INCIDENTAL)
-    return {name: value for name, value in settings.items() if name not in others}
+def _check_format_1_finish(
+    folder: Path, episodes: pd.DataFrame, metrics: pd.DataFrame, finish: dict, seeds: range
+) -> None:
+    """All that such a folder knows, once its checkpoints have been deleted."""
+    if len(episodes) != (written := finish.get("episodes", len(episodes))):
+        what = f"has {len(episodes)} rows, and the run wrote {written}"
+        raise integrity.altered(folder / layout.EPISODES, what)
+    if short := set(seeds) - set(metrics["seed"][metrics["frame"] >= finish["frames"]]):
+        what = f"lacks the last rows of seed {min(short)}"
+        raise integrity.altered(folder / layout.METRICS, what)
 
 
 def finished_frames(folder: Path) -> int:
     """The --frames that the run last finished, or 0."""
-    return _finish(folder).get("frames", 0)
+    return read_finish(folder).get("frames", 0)
 
 
-def _finish(folder: Path) -> dict[str, int]:
+def read_finish(folder: Path) -> dict[str, Any]:
     try:
-        return json.loads((folder / layout.FINISHED).read_bytes())
+        finish = json.loads((folder / layout.FINISHED).read_bytes())
+        int(finish["frames"])
     except FileNotFoundError:
         return {}
-    except ValueError as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read {folder / layout.FINISHED} ({error}). Delete it.") from None
+    return finish
 
 
 def find_runs(folder: str | os.PathLike[str]) -> list[Path]:
     """The run folders in `folder`, at any depth, or that folder itself if it is one."""
-    folder = Path(folder).expanduser()
+    folder = user_path("The folder", folder)
     if (folder / layout.CONFIG).exists() or _has_tables(folder) or not folder.is_dir():
         return [folder]
     inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")

@@ -10,7 +10,6 @@ from pathlib import Path
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import write_json
-from pseudocount_jax.folder.reader import check_version
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -34,7 +33,7 @@ def write_listings(out: Path, listings: Sequence[Listing]) -> None:
 def read_listings(out: Path) -> list[Listing]:
     try:
         sweep = json.loads((out / layout.SWEEP).read_bytes())
-        check_version(out, sweep["format_version"])
+        layout.check_version(out, sweep["format_version"])
         return [Listing(**run) for run in sweep["runs"]]
     except InputError:
         raise

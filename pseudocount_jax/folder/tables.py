@@ -13,10 +13,9 @@ import pandas as pd
 
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.files import replacing
+from pseudocount_jax.folder.files import replacing, writing_to
 
 _LONGEST_ROW = 4096
-_SPREADSHEET_ROWS = 2**20
 
 
 def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
@@ -26,8 +25,9 @@ def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFram
         _check(table, required, seeds)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot read {path}: {str(error).strip()}. It must be UTF-8 text with commas between"
-            f" plain numbers, under a header that starts {','.join(required)}."
+            f"Cannot read {path}: {str(error).strip()}. It must be UTF-8 text, under a header that"
+            f" starts {','.join(required)}. Numbers may have no thousands separators, and decimal"
+            " commas only where semicolons separate the cells."
         ) from None
     table = table.astype({name: "int64" for name in layout.INTEGER_COLUMNS if name in table})
     return table.sort_values(["seed", "frame"], kind="stable", ignore_index=True)
@@ -35,15 +35,31 @@ def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFram
 
 def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
     """Without the empty rows and unnamed columns that spreadsheets leave."""
+    separator = separator_of(text)
+    # Spreadsheets separate cells by semicolons wherever they write decimal commas.
+    decimal = "," if separator != b"," and text.find(b",", len(_header(text))) > 0 else "."
     # pandas would only warn, and drop cells, were the first row longer than the header.
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         try:
             table = pd.read_csv(
-                io.BytesIO(text), dtype=dtype, index_col=False, skipinitialspace=True
+                io.BytesIO(text),
+                sep=separator.decode(),
+                decimal=decimal,
+                dtype=dtype,
+                index_col=False,
+                skipinitialspace=True,
             )
         except pd.errors.ParserWarning:
             raise ValueError("row 1 has more fields than the header") from None
     return table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
+
+
+def _header(text: bytes) -> bytes:
+    return text[:_LONGEST_ROW].split(b"\n")[0].split(b"\r")[0]
+
+
+def separator_of(text: bytes) -> bytes:
+    return max((b",", b";", b"\t"), key=_header(text).count)
 
 
 def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
@@ -62,8 +78,9 @@ def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
 def _without_torn_row(text: bytes) -> bytes:
     """A row being written lacks its line end and some cells. An editor drops only the line end."""
     end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-    header, last = text[:_LONGEST_ROW].split(b"\n")[0].split(b"\r")[0], text[end:]
-    torn = end and last and last.rstrip(b",").count(b",") < header.rstrip(b",").count(b",")
+    last, separator = text[end:], separator_of(text)
+    cells, wanted = (row.rstrip(separator).count(separator) for row in (last, _header(text)))
+    torn = end and last and cells < wanted
     return text[:end] if torn else text
 
 
@@ -73,16 +90,12 @@ def last_frame(path: Path) -> int:
         return 0
     with open(path, "rb") as file:
         _, tail = _tail(file)
-    return int([0, *re.findall(rb"\n\d+,(\d+),", tail)][-1])
+    return int([0, *re.findall(rb"\n\d+[,;\t](\d+)[,;\t]", tail)][-1])
 
 
 def _tail(file: BinaryIO) -> tuple[int, bytes]:
     """Where the file's last rows start, and their text."""
     return file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_ROW)), file.read()
-
-
-def cut_by_spreadsheet(table: pd.DataFrame) -> bool:
-    return len(table) + 1 == _SPREADSHEET_ROWS
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -91,7 +104,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def append_rows(path: Path, rows: pd.DataFrame) -> None:
-    with open(path, "r+b") as file:
+    with writing_to(path), open(path, "r+b") as file:
         # Another host may have died in the middle of a row.
         start, tail = _tail(file)
         file.seek(start + tail.rfind(b"\n") + 1)

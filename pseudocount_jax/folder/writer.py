@@ -1,10 +1,8 @@
 """Makes a run folder, and fills it as the run goes."""
 
+import contextlib
 import dataclasses
-import importlib.metadata
-import os
-import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +10,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pseudocount_jax._version import __version__
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.checkpoints import (
-    Position,
-    checkpoint_path,
-    discard_later,
-    save_checkpoint,
-)
+from pseudocount_jax.folder import integrity, layout
+from pseudocount_jax.folder.checkpoints import discard_later, save_checkpoint
 from pseudocount_jax.folder.files import replacing, sync, write_json
 from pseudocount_jax.folder.locks import claim, tables_lock
-from pseudocount_jax.folder.reader import seeds_of
+from pseudocount_jax.folder.positions import (
+    Position,
+    failure_path,
+    saved_positions,
+    write_position,
+)
+from pseudocount_jax.folder.reader import read_finish
+from pseudocount_jax.folder.settings import seeds_of, write_settings
 from pseudocount_jax.folder.tables import append_rows, read_table, write_table
-
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "envpool")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,13 +61,9 @@ def occupied(folder: Path) -> InputError:
 
 
 class Writer:
-    def __init__(self, folder: str | os.PathLike[str], settings: Mapping[str, Any]) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.folder = folder
         self._settings = settings
-
-    def write_config(self) -> None:
-        config = {"format_version": layout.FORMAT_VERSION, **self._settings}
-        write_json(self.folder / layout.CONFIG, config | {"versions": _versions()})
 
     def replace_figure(self, name: str, figure: Figure) -> None:
         with replacing(self.folder / name) as file:
@@ -78,19 +71,21 @@ class Writer:
 
 
 class NewFolder(Writer):
-    """Takes a new or empty folder for an experiment that is not resumed."""
+    """A new or empty folder, for an experiment that is not resumed."""
 
-    def __init__(self, folder: str | os.PathLike[str], settings: Mapping[str, Any]) -> None:
-        super().__init__(folder, settings)
+    @contextlib.contextmanager
+    def taken(self) -> Iterator[None]:
         if not is_vacant(self.folder):
             raise occupied(self.folder)
         make_folder(self.folder)
         with claim(self.folder):
             if not is_vacant(self.folder):
                 raise occupied(self.folder)
-            self.write_config()
+            yield
 
     def replace_table(self, name: str, table: pd.DataFrame) -> None:
+        """The settings go in only with a result, so that a failed start leaves the folder free."""
+        write_settings(self.folder, self._settings)
         with replacing(self.folder / name) as file:
             table.to_csv(file, index=False, float_format="%.7g", lineterminator="\n")
 
@@ -100,13 +95,15 @@ class RunWriter(Writer):
 
     def __init__(
         self,
-        folder: str | os.PathLike[str],
+        folder: Path,
         settings: Mapping[str, Any],
         *,
         diagnostics: Sequence[str],
         has_rooms: bool,
+        is_shared: bool,
     ) -> None:
         super().__init__(folder, settings)
+        self._is_shared = is_shared
         rooms = ["rooms"] if has_rooms else []
         self._columns = {
             layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
@@ -116,7 +113,7 @@ class RunWriter(Writer):
     def start_from(self, positions: Mapping[int, Position]) -> None:
         """Takes the folder back to each seed's position, or refuses before it changes anything."""
         tables = {name: self._rows_up_to(name, positions) for name in self._columns}
-        self.write_config()
+        write_settings(self.folder, self._settings)
         (self.folder / layout.FINISHED).unlink(missing_ok=True)
         discard_later(self.folder, positions)
         for name, table in tables.items():
@@ -127,26 +124,19 @@ class RunWriter(Writer):
                     path.unlink()
 
     def _rows_up_to(self, name: str, positions: Mapping[int, Position]) -> pd.DataFrame:
-        counts = {
-            seed: position.episode_rows if name == layout.EPISODES else position.metric_rows
-            for seed, position in positions.items()
-        }
-        if not any(counts.values()):
+        if not any(position.rows_of(name) for position in positions.values()):
             return pd.DataFrame(columns=self._columns[name])
         table = self._read(name)
-        frames = {seed: position.frame for seed, position in positions.items()}
-        table = table[table["frame"] <= table["seed"].map(frames)]
-        if name == layout.METRICS:  # rows share a frame if only reset steps came between them
-            table = table[table.groupby("seed").cumcount() < table["seed"].map(counts)]
-        found = table["seed"].value_counts()
-        for seed, count in counts.items():
-            if found.get(seed, 0) != count:
-                raise InputError(
-                    f"{self.folder / name} has {found.get(seed, 0)} rows of seed {seed} up to its"
-                    f" checkpoint, which counted {count}. Restore the file, or go back further by"
-                    f" deleting {checkpoint_path(self.folder, seed, frames[seed])}."
-                )
-        return table
+        # Or the longer run would vouch for what was changed.
+        if seals := read_finish(self.folder).get("tables"):
+            integrity.check_seal(self.folder / name, table, seals[name])
+        try:
+            integrity.check_positions(self.folder / name, table, positions)
+        except InputError as error:
+            raise InputError(
+                f"{error} Or go back further, by deleting that seed's newest checkpoint."
+            ) from None
+        return integrity.rows_up_to(name, table, positions)
 
     def _read(self, name: str) -> pd.DataFrame:
         columns = self._columns[name]
@@ -164,7 +154,7 @@ class RunWriter(Writer):
             for column in self._columns[layout.EPISODES]
         }
         metrics = [of_seed.metrics for of_seed in entries if of_seed.metrics]
-        with tables_lock(self.folder):
+        with tables_lock(self.folder) if self._is_shared else contextlib.nullcontext():
             for name, rows in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
                 append_rows(self.folder / name, pd.DataFrame(rows, columns=self._columns[name]))
         for of_seed in entries:
@@ -174,25 +164,27 @@ class RunWriter(Writer):
                     np.save(file, picture)
 
     def save(self, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
+        self._sync_tables()
+        save_checkpoint(self.folder, position, arrays)
+
+    def mark_failed(self, position: Position) -> None:
+        self._sync_tables()
+        write_position(failure_path(self.folder, position.seed), position)
+
+    def _sync_tables(self) -> None:
         for name in self._columns:
             sync(self.folder / name)
-        save_checkpoint(self.folder, position, arrays)
 
     def finish(self) -> None:
         """Sorts the rows, so that the files do not show how the seeds were grouped or stopped."""
-        rows = {}
-        for name in self._columns:
-            table = self._read(name)
+        tables = {name: self._read(name) for name in self._columns}
+        positions = saved_positions(self.folder)
+        for name, table in tables.items():
+            integrity.check_positions(self.folder / name, table, positions)
             write_table(self.folder / name, table)
-            rows[name] = len(table)
-        finish = {"frames": self._settings["frames"], "episodes": rows[layout.EPISODES]}
+        finish = {
+            "frames": self._settings["frames"],
+            "episodes": len(tables[layout.EPISODES]),
+            "tables": {name: integrity.seal(table) for name, table in tables.items()},
+        }
         write_json(self.folder / layout.FINISHED, finish)
-
-
-def _versions() -> dict[str, str]:
-    installed = {
-        name: distribution.version
-        for name in _PACKAGES
-        for distribution in importlib.metadata.distributions(name=name)
-    }
-    return {"pseudocount-jax": __version__, "python": platform.python_version(), **installed}

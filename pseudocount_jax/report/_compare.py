@@ -15,6 +15,7 @@ from pseudocount_jax._settings import count, line_of_text
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results, layout, load
 from pseudocount_jax.folder.files import replacing
+from pseudocount_jax.folder.paths import output_folder
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.folder.sweep import unstarted_runs
 from pseudocount_jax.folder.writer import make_folder
@@ -49,13 +50,14 @@ def compare(
     """
     at = None if frames is None else count(1, 10**12)("frames", frames)
     scales = read_baselines(baselines)
-    out = None if out is None else Path(out).expanduser()
+    out = None if out is None else output_folder(out)
     if out and (out / layout.CONFIG).exists():
         raise InputError(
             f"{out} is a run's own folder. Choose another --out, such as {out}/report."
         )
     notes: list[str] = []
-    methods = sort_into_methods(list(_load_all(folders, labels, notes)))
+    runs = list(_load_all(folders, labels, notes))
+    methods = sort_into_methods(runs)
     grid, at = gather_trials(methods, at, notes)
     present = [label for label in methods if any(label in row for row in grid.values())]
     comparison = compare_trials(grid, present, at, scales, notes)
@@ -66,12 +68,14 @@ def compare(
         if (out / "report.md").exists():  # that report's figures would pass for this one's
             for name, kind in itertools.product(_FIGURES, _KINDS):
                 (out / f"{name}.{kind}").unlink(missing_ok=True)
-        files["report.md"] = text.as_markdown(comparison, methods, source).encode()
+        files["report.md"] = text.as_markdown(comparison, methods, source).encode(errors="replace")
         for name, content in files.items():
             with replacing(out / name) as file:
                 file.write(content)
         with matplotlib.rc_context(paper_figures.STYLE):
             for name, figure in _figures(grid, present, comparison):
+                if failed := sum(len(run.failures) for run in runs):
+                    figure.suptitle(f"Failed seeds: {failed}. See report.md.", fontsize="small")
                 _save(out, name, figure)
     return comparison
 

@@ -22,7 +22,8 @@ class Comparison:
     Attributes:
         frames: where every score was taken.
         scores: a row for each seed.
-        summary: a row for each game and method, with the mean over its seeds.
+        summary: a row for each game and method, with the mean over its seeds. If any seed
+            failed, the column `failed` counts them.
         iqm: for each method, the interquartile mean of its normalised scores over the games.
         iqm_curves: the same at earlier frames too.
         improvement: for each ordered pair, the chance that `method`'s seed beats `over`'s.
@@ -77,7 +78,7 @@ def compare_trials(
     return Comparison(
         frames=frames,
         scores=scores,
-        summary=_summary(scores),
+        summary=_with_failures(_summary(scores), grid),
         iqm=iqm_curves[iqm_curves["frame"] == frames].drop_duplicates(ignore_index=True),
         iqm_curves=iqm_curves,
         improvement=_improvement(curves, labels),
@@ -98,6 +99,12 @@ def _summary(scores: pd.DataFrame) -> pd.DataFrame:
     ]
     columns = ["game", "method", "seeds", "frame", "score", *_INTERVAL, "normalised", "rooms"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _with_failures(summary: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+    cells = (grid[game][label] for game, label in summary[["game", "method"]].to_numpy())
+    failed = [sum(len(run.failures) for run in trials.runs) for trials in cells]
+    return summary.assign(failed=failed) if any(failed) else summary
 
 
 def _games_to_mix(grid: Grid, labels: list[str], baselines: Mapping, notes: list[str]) -> list[str]:

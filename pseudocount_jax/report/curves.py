@@ -25,7 +25,10 @@ def curves_figure(results: Results) -> Figure:
         score = rows["return"].rolling(RECENT_EPISODES, min_periods=1).mean()
         axes["return"].plot(rows["frame"], score, **style(seed))
     for seed, rows in metrics.groupby("seed"):
-        axes["bonus"].plot(rows["frame"], rows["bonus"], label=f"seed {seed}", **style(seed))
+        label = f"seed {seed}" + ", failed" * (seed in results.failures)
+        axes["bonus"].plot(rows["frame"], rows["bonus"], label=label, **style(seed))
+        for axis in row if seed in results.failures else []:
+            axis.axvline(rows["frame"].max(), linestyle=":", **style(seed))
         if "rooms" in axes:
             axes["rooms"].step(rows["frame"], rows["rooms"], where="post", **style(seed))
 
@@ -40,5 +43,7 @@ def curves_figure(results: Results) -> Figure:
     if 0 < metrics["seed"].nunique() <= len(COLOURS):
         legend_beside(figure, axes["bonus"])
     title = "{env}: {agent} ({preset}), bonus {bonus}".format(**results.settings)
+    if results.failures:
+        title += f". Failed seeds: {len(results.failures)}, at the dotted lines"
     figure.suptitle(title, parse_math=False)
     return figure

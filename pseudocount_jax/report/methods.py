@@ -8,7 +8,7 @@ from typing import Any
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results
-from pseudocount_jax.folder.reader import method_settings
+from pseudocount_jax.folder.settings import method_settings
 
 # These choose the other settings' defaults, so those are compared only where these agree.
 _FAMILY = ("agent", "preset")

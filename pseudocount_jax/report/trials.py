@@ -28,6 +28,10 @@ class Trials:
             [np.minimum(r.frames_reached(), r.settings["frames"]) for r in self.runs]
         )
 
+    @property
+    def failed(self) -> np.ndarray:
+        return self._gather([np.isin(run.seeds, list(run.failures)) for run in self.runs])
+
     def scores_at(self, frames: ArrayLike) -> np.ndarray:
         return self._gather([run.scores_at(frames) for run in self.runs])
 
@@ -60,7 +64,9 @@ def gather_trials(
         for cell, own in runs.items()
     }
 
-    def leave_out(reason: str, unfit: Mapping[tuple[str, str], np.ndarray]) -> None:
+    def leave_out(
+        reason: str, unfit: Mapping[tuple[str, str], np.ndarray], advice: str = "Train for longer."
+    ) -> None:
         for (game, label), dropped in unfit.items():
             trials = cells.pop((game, label))
             if dropped.any():
@@ -69,12 +75,28 @@ def gather_trials(
             if not dropped.all():
                 cells[game, label] = Trials(trials.runs, trials.rows[~dropped])
         if not cells:
-            raise InputError(f"No seed is left to report, as {reason}. Train for longer.")
+            raise InputError(f"No seed is left to report, as {reason}. {advice}")
 
     def unscored(frame: float) -> dict[tuple[str, str], np.ndarray]:
         return {cell: np.isnan(trials.scores_at([frame])[:, 0]) for cell, trials in cells.items()}
 
-    leave_out("no episode has ended", unscored(np.inf))
+    failures = [
+        f"{game}, {label}: {failure}"
+        for (game, label), own in runs.items()
+        for run in own
+        for failure in run.failures.values()
+    ]
+    notes += [f"Failed, in {failure}" for failure in failures]
+    # A failed seed counts only at a frame that it reached, and never holds the others back.
+    leave_out(
+        "they failed",
+        {cell: t.failed & (t.reached < (frames or np.inf)) for cell, t in cells.items()},
+        " ".join(failures[:1]),
+    )
+    leave_out(
+        "no episode has ended",
+        {cell: np.isnan(t.scores_at([np.inf])[:, 0]) & ~t.failed for cell, t in cells.items()},
+    )
     if frames is None:
         frames, (game, label) = min((int(t.reached.min()), cell) for cell, t in cells.items())
         if (most := max(t.reached.max() for t in cells.values())) > frames:

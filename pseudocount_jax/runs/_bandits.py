@@ -13,13 +13,15 @@ from tqdm.auto import tqdm
 from pseudocount_jax._checks import check_choice
 from pseudocount_jax.bandits.simulation import Record, Run, Simulator
 from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.paths import output_folder
 from pseudocount_jax.folder.writer import NewFolder
 from pseudocount_jax.potential.curves import record_steps
 from pseudocount_jax.report.bandit_figures import potential_figure, regret_figure
-from pseudocount_jax.runs.bandit_config import BanditConfig
+from pseudocount_jax.runs.bandit_config import MOST_ARMS, BanditConfig
 from pseudocount_jax.runs.interrupts import signals_held
 
 # The quadrature's arrays grow as seeds × arms², so seeds run in groups that keep this bound.
+# A group has eight even so, as long as it stays within one seed of the most arms.
 _GROUP_BOUND = 2048
 # Between looks at the progress bar and at Ctrl-C.
 _LONGEST_STRETCH = 500
@@ -42,19 +44,22 @@ def bandits(
         check_choice("setting", name, [field.name for field in dataclasses.fields(BanditConfig)])
     config = BanditConfig(**settings)
     simulators = config.simulators()
-    folder = NewFolder(out, dataclasses.asdict(config))
+    folder = NewFolder(output_folder(out).absolute(), dataclasses.asdict(config))
     seeds = config.first_seed + np.arange(config.seeds, dtype=np.uint32)
     total = len(simulators) * config.seeds * config.steps
     records = {}
-    with tqdm(total=total, unit=" pulls", unit_scale=True, disable=not progress) as bar:
+    with (
+        folder.taken(),
+        tqdm(total=total, unit=" pulls", unit_scale=True, disable=not progress) as bar,
+    ):
         for name, simulator in simulators.items():
             bar.set_description(name)
             records[name] = _simulate_seeds(simulator, seeds, config.steps, bar.update)
             with signals_held():
                 folder.replace_table(layout.BANDITS, table := _summary(records))
-    with signals_held():
-        folder.replace_figure(layout.POTENTIAL_FIGURE, potential_figure(table))
-        folder.replace_figure(layout.REGRET_FIGURE, regret_figure(table))
+        with signals_held():
+            folder.replace_figure(layout.POTENTIAL_FIGURE, potential_figure(table))
+            folder.replace_figure(layout.REGRET_FIGURE, regret_figure(table))
     return records
 
 
@@ -82,7 +87,8 @@ def _simulate_seeds(
             records.append(jax.device_get(measure(step, runs)))
         return jax.tree.map(lambda *fields: np.stack(fields, axis=1)[: len(group)], *records)
 
-    largest = max(8, _GROUP_BOUND // simulator.policy.num_arms**2)
+    area = simulator.policy.num_arms**2
+    largest = max(_GROUP_BOUND // area, min(8, MOST_ARMS**2 // area))
     groups = np.array_split(seeds, -(-len(seeds) // largest))
     parts = [run_group(group, len(groups[0])) for group in groups]
     return jax.tree.map(lambda *fields: np.concatenate(fields), *parts)

@@ -9,7 +9,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from pseudocount_jax._settings import count
-from pseudocount_jax.errors import InputError
+from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report.film import save_film
 from pseudocount_jax.runs.config import configure
@@ -52,7 +53,7 @@ def evaluate(
     episodes = count(1, _MOST_EPISODES)("episodes", episodes)
     gif_steps = count(1, 30_000)("gif_steps", gif_steps)
     if gif is not None:
-        gif = Path(gif).expanduser()
+        gif = user_path("The GIF (--gif)", gif)
         if gif.suffix.lower() != ".gif" or gif.is_dir():
             raise InputError(f"The GIF (--gif) must be a file whose name ends in .gif, not {gif}.")
         make_folder(gif.parent)
@@ -76,6 +77,11 @@ def evaluate(
                     env.render() if env.render else np.asarray(env.picture(timestep.observation[0]))
                 )
                 bonuses.append(query(trained.bonus_state, timestep.observation[:1]).item())
+            if (bad := playing & ~np.isfinite(timestep.reward)).any():
+                raise DivergedError(
+                    f"The environment gave seed {trained.seed} a NaN or infinite reward, at step"
+                    f" {lengths.max() + 1} of episode {bad.argmax() + 1}."
+                )
             scores += np.where(playing, timestep.reward, 0)
             lengths += playing
             playing &= ~timestep.last

@@ -13,6 +13,9 @@ from pseudocount_jax.bandits.priors import Prior
 from pseudocount_jax.bandits.simulation import Simulator
 from pseudocount_jax.errors import InputError
 
+# The potential's quadrature takes about 2,600 bytes × arms² for each seed.
+MOST_ARMS = 700
+
 POLICIES: dict[str, Callable[["BanditConfig", Prior], bandits.Policy]] = {
     "minep": lambda _, prior: bandits.minep(prior),
     "thompson": lambda _, prior: bandits.thompson(prior),
@@ -89,6 +92,12 @@ class BanditConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if len(self.arms) > MOST_ARMS:
+            raise InputError(
+                f"--arms may have {MOST_ARMS} arms, not {len(self.arms):,}, as the memory for the"
+                " potential grows with their square. Give fewer. For regret alone, step a policy"
+                " such as pc.bandits.thompson yourself."
+            )
         is_bernoulli = self.rewards == "bernoulli"
         if is_bernoulli and self.noise_std != 1:
             raise InputError("Bernoulli arms have no --noise-std. Add --rewards gaussian.")

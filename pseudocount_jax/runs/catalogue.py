@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import jax
 
 from pseudocount_jax import agents, bonus, density
-from pseudocount_jax._settings import Settings, choice, count, number, optional, setting
+from pseudocount_jax._settings import Settings, choice, count, number, optional, setting, switch
 from pseudocount_jax.bonus.forms import FORMS
 from pseudocount_jax.bonus.preprocess import coarse_frames
 from pseudocount_jax.bonus.rnd_networks import NETWORKS
@@ -59,6 +59,9 @@ class SimHashConfig(BonusConfig):
     beta: float = 0.01
     simhash_bits: int = setting(128, count(1, 4096), "the length of a code")
     simhash_table_size: int = setting(2**18, count(1, 2**28), "cells in each row of counts")
+    simhash_exact: bool = setting(
+        False, switch, "count each observation apart (true where states are discrete)"
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -115,6 +118,7 @@ def _simhash(config: SimHashConfig, env: Environment) -> bonus.Bonus:
         config.beta,
         bits=config.simhash_bits,
         table_size=config.simhash_table_size,
+        exact=config.simhash_exact,
         bounds=None if env.has_frames else (-1, 1),
         **_reading(env),
     )

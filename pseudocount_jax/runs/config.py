@@ -19,10 +19,15 @@ from pseudocount_jax._settings import (
     switch,
 )
 from pseudocount_jax.agents import Agent
+from pseudocount_jax.envs.gymnax_names import has_discrete_states
 from pseudocount_jax.envs.names import ATARI, GYMNAX, MAZE, find_env, suite_of
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.settings import FROM_PRESET
 from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
 from pseudocount_jax.runs.presets import PRESETS, WHOLE_RUN, preset_values
+
+# Of a new run. Each seed has checkpoints of its own, and a line in each figure.
+MOST_SEEDS = 4096
 
 _ENV_CONFIGS = {ATARI: envs.AtariConfig, MAZE: envs.MazeConfig, GYMNAX: envs.GymnaxConfig}
 
@@ -37,11 +42,11 @@ class RunSettings(Settings):
     agent: str = setting("ppo", choice(AGENTS), f"one of {', '.join(AGENTS)}")
     bonus: str = setting("cts", choice(BONUSES), f"one of {', '.join(BONUSES)}")
     preset: str = setting("quick", choice(PRESETS), "quick suits a laptop; paper is as published")
-    seeds: int = setting(1, count(1, 100_000), "how many seeds to train")
+    seeds: int = setting(1, count(1, 100_000), f"how many seeds to train, up to {MOST_SEEDS:,}")
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
     frames: int = setting(2_000_000, count(1, 10**12), "emulator frames for each seed")
     num_envs: int = setting(16, count(), "environments of each seed")
-    # The rest change nothing that is learnt, and are listed in folder.reader.INCIDENTAL.
+    # The rest change nothing that is learnt, and are listed in folder.settings.INCIDENTAL.
     label: str | None = setting(None, optional(line_of_text), "the run's name in reports")
     log_every: int = setting(4096, count(1, 10**7), "frames between rows of metrics.csv, roughly")
     tensorboard: bool = setting(False, switch, "also log to the run's tensorboard/ folder")
@@ -74,6 +79,8 @@ class RunConfig:
     env: Any
     agent: Any
     bonus: Any
+    # The settings that were not given. A folder that holds the run keeps its own values of them.
+    from_preset: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
 
     @property
     def seeds(self) -> range:
@@ -83,6 +90,10 @@ class RunConfig:
         """Every setting by name. `configure` makes this config again from them."""
         parts = (self.run, self.env, self.agent, self.bonus)
         return {name: value for part in parts for name, value in dataclasses.asdict(part).items()}
+
+    def record(self) -> dict[str, Any]:
+        """The settings, and which were not given. `configure` takes that too."""
+        return self.settings() | {FROM_PRESET: sorted(self.from_preset)}
 
     @property
     def has_emulators(self) -> bool:
@@ -113,11 +124,12 @@ class RunConfig:
 
 def configure(**given: Any) -> RunConfig:
     """Fills in from the preset whatever was not given, and checks it all."""
+    from_preset = given.pop(FROM_PRESET, None)
     chosen = _fill(RunSettings, given)
     preset = preset_values(chosen.preset, chosen.agent, chosen.bonus, suite_of(chosen.env))
     run = _fill(RunSettings, preset | given)
     values = {name: run.frames if value is WHOLE_RUN else value for name, value in preset.items()}
-    values |= given
+    values |= {"simhash_exact": has_discrete_states(run.env)} | given
     config = RunConfig(
         run=run,
         env=_fill(_ENV_CONFIGS[suite_of(run.env)], values),
@@ -131,7 +143,9 @@ def configure(**given: Any) -> RunConfig:
             f"The step size would be 0 after {config.agent.anneal_frames:,} of the run's"
             f" {run.frames:,} frames. Raise --anneal-frames, or set it to 0."
         )
-    return config
+    if from_preset is None:
+        from_preset = config.settings().keys() - given.keys()
+    return dataclasses.replace(config, from_preset=frozenset(from_preset))
 
 
 def sections_by_setting() -> dict[str, list[str]]:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 # In the order of delivery. SLURM warns of a time limit or pre-emption by SIGUSR2, on which
-# submitit requeues the job.
-_STOPS = [s for name in ("SIGUSR2", "SIGINT", "SIGTERM") if (s := getattr(signal, name, None))]
+# submitit requeues the job. SIGHUP comes when the terminal closes.
+_NAMES = ("SIGUSR2", "SIGINT", "SIGTERM", "SIGHUP")
+_STOPS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
 @contextlib.contextmanager

@@ -2,13 +2,17 @@
 
 import contextlib
 import dataclasses
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from pseudocount_jax.folder import layout, load
-from pseudocount_jax.folder.checkpoints import Position
-from pseudocount_jax.folder.writer import RunWriter
+from tqdm.auto import tqdm
+
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.positions import Position
+from pseudocount_jax.folder.reader import load_unchecked
+from pseudocount_jax.folder.writer import Entries, RunWriter
 from pseudocount_jax.report._known_world import GAME, known_world
 from pseudocount_jax.report.curves import curves_figure
 from pseudocount_jax.runs.config import RunConfig
@@ -45,7 +49,7 @@ class Loop:
                 if unfinished := {
                     device: seeds
                     for device, seeds in group.items()
-                    if any(self.positions[seed].frame < frames for seed in seeds)
+                    if not all(self.positions[seed].is_done(frames) for seed in seeds)
                 }:
                     self._stop_if_asked(lambda: None)
                     self._train_group(unfinished, maker, bar)
@@ -61,6 +65,7 @@ class Loop:
                 entries = [of_seed for of_shard in side_by_side(active) for of_seed in of_shard]
                 with clear_write_errors(self.writer):
                     self.writer.append(entries)
+                    self._mark_failures(entries)
                     saver.save_due()
                 if rows := [dict(of_seed.metrics) for of_seed in entries if of_seed.metrics]:
                     try:
@@ -70,6 +75,13 @@ class Loop:
                         with clear_write_errors(self.writer):
                             saver.save_all()
                         raise
+
+    def _mark_failures(self, entries: list[Entries]) -> None:
+        for position in (self.positions[of_seed.seed] for of_seed in entries):
+            if position.failure:
+                self.writer.mark_failed(position)
+                with contextlib.suppress(OSError):  # a closed terminal should cost no training
+                    tqdm.write(f"{position.failure} Any other seeds go on.", file=sys.stderr)
 
     def _reached(self, *groups: Group) -> dict[int, int]:
         seeds = (seed for group in groups for part in group.values() for seed in part)
@@ -100,7 +112,7 @@ class Loop:
 
 
 def draw_figures(writer: RunWriter) -> None:
-    results = load(writer.folder)
+    results = load_unchecked(writer.folder)
     writer.replace_figure(layout.CURVES, curves_figure(results))
     if results.settings["env"] == GAME:
         writer.replace_figure(layout.KNOWN_WORLD, known_world({results.settings["agent"]: results}))
@@ -112,6 +124,6 @@ def clear_write_errors(writer: RunWriter) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(
-            f"Cannot write to {writer.folder}: {error.strerror or error}. Earlier checkpoints are"
-            " kept. Make room or allow writing there, and the same command resumes."
+            f"Cannot write {error.filename or writer.folder}: {error.strerror or error}. Earlier"
+            " checkpoints are kept. Make room or allow writing, and the same command resumes."
         ) from error

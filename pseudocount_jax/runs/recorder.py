@@ -1,14 +1,15 @@
 """Turns one seed's metrics into rows of the run's tables."""
 
+import dataclasses
 import math
 from statistics import fmean
 from typing import Any
 
+import jax
 import numpy as np
 
 from pseudocount_jax.agents import Metrics
-from pseudocount_jax.errors import DivergedError
-from pseudocount_jax.folder.checkpoints import Position
+from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.reader import RECENT_EPISODES
 from pseudocount_jax.folder.writer import Entries
 
@@ -33,19 +34,26 @@ class Recorder:
 
     @property
     def finished(self) -> bool:
-        return self.position.frame >= self._frames
+        return self.position.is_done(self._frames)
 
     @property
     def steps_to_next_row(self) -> int:
         return self._steps_per_row - self.position.steps % self._steps_per_row
 
     def record(self, metrics: Metrics) -> Entries:
-        """Takes agent steps stacked as NumPy arrays, which go no further than the next row."""
-        position, log = self.position, metrics.log
+        """Takes agent steps stacked as NumPy arrays, which go no further than the next row.
+
+        A number that is not finite ends the seed, with the step that has it.
+        """
+        position = self.position
         # Environments count in turn, so no two of a seed's episodes end on one frame.
-        transitions = np.cumsum(log.valid, dtype=np.int64).reshape(log.valid.shape)
+        transitions = np.cumsum(metrics.log.valid, dtype=np.int64).reshape(metrics.bonus.shape)
         frame = position.frame + self._frames_per_transition * transitions
-        self._check_finite(metrics, frame)
+        if fault := _first_fault(metrics, frame, position.seed):
+            step, position.failure = fault
+            metrics, frame = jax.tree.map(lambda leaf: leaf[: step + 1], (metrics, frame))
+        log = metrics.log
+        log = dataclasses.replace(log, ended=log.ended & np.isfinite(log.score))
         episodes: dict[str, Any] = {
             "seed": np.full(log.ended.sum(), position.seed),
             "frame": frame[log.ended],
@@ -66,6 +74,7 @@ class Recorder:
         paid = {name: getattr(metrics, name)[log.valid] for name in self._of_transitions}
         for name, values in (paid | losses).items():
             total, count = position.sums.get(name, (0, 0))
+            values = values[np.isfinite(values)]
             position.sums[name] = [total + float(values.sum(dtype=np.float64)), count + values.size]
 
         due = self.finished or position.steps % self._steps_per_row == 0
@@ -88,11 +97,25 @@ class Recorder:
             **means,
         }
 
-    def _check_finite(self, metrics: Metrics, frame: np.ndarray) -> None:
-        broken = metrics.learnt & ~np.isfinite(metrics.losses["loss"])
-        if broken.any():
-            raise DivergedError(
-                f"The loss of seed {self.position.seed} became NaN or infinite by frame"
-                f" {frame[broken.argmax()].max()}, so the run has stopped. Its results so far are"
-                " kept. Try a lower --learning-rate, with another --out."
-            )
+
+def _first_fault(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, str] | None:
+    """The first step with a number that is not finite, and what to tell the user."""
+    bad_loss = metrics.learnt & ~np.isfinite(metrics.losses["loss"])
+    is_sound = (np.isfinite(metrics.log.score) & np.isfinite(metrics.bonus)).all(axis=(1, 2))
+    for step in np.flatnonzero(bad_loss | ~is_sound).tolist():
+        # A bad reward or bonus spoils the loss too, so those come first.
+        for name, values, advice in (
+            ("reward", metrics.log.score[step], "The environment gave it, or got a bad action."),
+            ("bonus", metrics.bonus[step], "Try a lower --beta, or step size for the bonus."),
+        ):
+            if (bad := ~np.isfinite(values)).any():
+                first = frame[step][bad][0]
+                return (
+                    step,
+                    f"A {name} of seed {seed} was NaN or infinite at frame {first}. {advice}",
+                )
+        return step, (
+            f"The loss of seed {seed} became NaN or infinite by frame {frame[step].max()}."
+            " Try a lower --learning-rate, with another --out."
+        )
+    return None

@@ -1,5 +1,6 @@
 """Whether a folder holds this run, and where each of its seeds can go on from."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,37 @@ from typing import Any
 from pseudocount_jax._settings import flag_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.checkpoints import Position, load_newest, saved_frames
-from pseudocount_jax.folder.reader import INCIDENTAL, finished_frames, read_settings
+from pseudocount_jax.folder.checkpoints import load_newest
+from pseudocount_jax.folder.positions import Position, frames_by_seed
+from pseudocount_jax.folder.reader import finished_frames
+from pseudocount_jax.folder.settings import CHOICES, INCIDENTAL, left_to_preset, read_settings
 from pseudocount_jax.folder.writer import is_vacant, occupied
-from pseudocount_jax.runs.config import RunConfig, configure
+from pseudocount_jax.runs.config import MOST_SEEDS, RunConfig, configure
+
+
+def as_started(folder: Path, config: RunConfig) -> RunConfig:
+    """`config`, with the folder's own value for each setting that both leave to the preset.
+
+    A run then resumes under its first command, whatever has become of the defaults.
+    """
+    if not (folder / layout.CONFIG).exists():
+        return config
+    stored, settings = read_settings(folder), config.settings()
+    if any(stored[name] != settings[name] for name in ("env", "agent", "bonus", "preset")):
+        return config
+    left = left_to_preset(folder)
+    own = (config.from_preset & left) - {*CHOICES, *INCIDENTAL} | config.from_preset & {"label"}
+    if "frames" not in own and stored.get("anneal_frames") == stored["frames"]:
+        own -= {"anneal_frames"}  # it follows --frames
+    kept = configure(**settings | {name: stored[name] for name in own if name in stored})
+    unchanged = {name for name in left if stored.get(name) == kept.settings().get(name)}
+    return dataclasses.replace(kept, from_preset=config.from_preset | unchanged & set(settings))
+
+
+def kept_message(asked: RunConfig, kept: RunConfig) -> str | None:
+    defaults, own = shared_settings(asked), shared_settings(kept)
+    changed = [f"{flag_of(name)} {own[name]}" for name in own if own[name] != defaults[name]]
+    return f"The run keeps its own {', '.join(changed)}, not the preset's." if changed else None
 
 
 def shared_settings(config: RunConfig) -> dict[str, Any]:
@@ -26,6 +54,11 @@ def is_finished(folder: Path, config: RunConfig) -> bool:
 def check_holds(folder: Path, config: RunConfig) -> None:
     """Refuses a folder that holds anything but this run, or a start of it."""
     if is_vacant(folder):
+        if config.run.seeds > MOST_SEEDS:
+            raise InputError(
+                f"A run may have {MOST_SEEDS:,} seeds, not {config.run.seeds:,}. Split them over"
+                " several runs with --first-seed, or a sweep's --seeds-per-job."
+            )
         return
     if not (folder / layout.CONFIG).exists():
         raise occupied(folder)
@@ -53,7 +86,7 @@ def check_holds(folder: Path, config: RunConfig) -> None:
 
 def _has_passed(folder: Path, config: RunConfig) -> bool:
     """Until then, a run can be given fewer frames and be the run that had them from the start."""
-    saved = (frame for seed in config.seeds for frame in saved_frames(folder, seed))
+    saved = (frame for frames in frames_by_seed(folder).values() for frame in frames)
     return max([finished_frames(folder), *saved]) >= config.run.frames
 
 
@@ -70,9 +103,9 @@ def newest_position(folder: Path, seed: int, like: Mapping[str, Any]) -> Positio
 
 
 def resuming_message(positions: Mapping[int, Position], frames: int) -> str:
-    reached = [position.frame for position in positions.values()]
+    reached = [position.frame for position in positions.values() if not position.failure]
     under_way = [frame for frame in reached if 0 < frame < frames]
-    message = f"resuming from frame {min(under_way or reached)}"
+    message = f"resuming from frame {min(under_way or reached or [0])}"
     finished, unsaved = sum(frame >= frames for frame in reached), reached.count(0)
     if finished or 0 < unsaved < len(reached):
         message += f" (of {len(reached)} seeds, {finished} finished and {unsaved} start at 0)"

@@ -39,6 +39,8 @@ class Saver:
     def _save(self, is_due: Callable[[Recorder], bool]) -> None:
         for shard in self._shards:
             for index, recorder in enumerate(shard.recorders):
+                if recorder.position.failure:  # its state is spoilt
+                    continue
                 # A finished seed's state runs on beside the others, but its position stays.
                 if recorder.position.frame > self._saved[recorder] and is_due(recorder):
                     self._writer.save(recorder.position, arrays_of_seed(shard.states, index))

@@ -14,7 +14,8 @@ import numpy as np
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.folder.checkpoints import Position, load_checkpoint
+from pseudocount_jax.folder.checkpoints import load_checkpoint
+from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.writer import Entries
 from pseudocount_jax.runs import states as stored
 from pseudocount_jax.runs.compiled import Advance, in_one_program, in_two_programs, starter
@@ -24,11 +25,15 @@ from pseudocount_jax.runs.recorder import Recorder
 
 T = TypeVar("T")
 
+# Of one seed in one compiled call, whose metrics are all held until it returns.
+_MOST_TRANSITIONS = 8192
+
 
 class Program(NamedTuple):
     env: Environment
     agent: Agent
     steps_per_row: int
+    steps_per_call: int
     start: jax.stages.Wrapped
 
 
@@ -38,6 +43,7 @@ class Shard:
     recorders: list[Recorder]
     compiled: Advance
     frames_per_step: int
+    steps_per_call: int
     # Each seed stops at every multiple of these, to be saved.
     stops: list[int]
 
@@ -50,7 +56,9 @@ class Shard:
         active = {index: r for index, r in enumerate(self.recorders) if not r.finished}
         frames = min(stop - r.position.frame % stop for r in active.values() for stop in self.stops)
         steps = min(
-            -(-frames // self.frames_per_step), *(r.steps_to_next_row for r in active.values())
+            -(-frames // self.frames_per_step),
+            self.steps_per_call,
+            *(r.steps_to_next_row for r in active.values()),
         )
         self.states, metrics = self.compiled(self.states, steps)
         metrics = jax.device_get(metrics)
@@ -97,7 +105,8 @@ class ShardMaker:
         # A resumed emulator must not replay the randomness that it started with.
         env, agent = self._config.build(seeds, [self._positions[seed].frame for seed in seeds])
         steps_per_row = max(1, self._config.run.log_every // agent.frames_per_step)
-        return Program(env, agent, steps_per_row, starter(agent))
+        most_steps = max(1, _MOST_TRANSITIONS * env.frames_per_step // agent.frames_per_step)
+        return Program(env, agent, steps_per_row, min(steps_per_row, most_steps), starter(agent))
 
     def _starting(
         self, program: Program, device: jax.Device, seeds: range, compiler: Executor
@@ -121,14 +130,15 @@ class ShardMaker:
         shapes = jax.tree.map(stacked, self._shapes)
         if self._config.has_emulators:
             return in_two_programs(program.agent, shapes, compiler)
-        return in_one_program(program.agent, shapes, program.steps_per_row, compiler)
+        return in_one_program(program.agent, shapes, program.steps_per_call, compiler)
 
     def _arrays(self, seeds: range) -> Iterator[dict[str, np.ndarray]]:
         like = stored.array_shapes(self._shapes)
         for seed in seeds:
-            if frame := self._positions[seed].frame:
-                yield load_checkpoint(self._folder, seed, frame, like)[1]
-            else:
+            position = self._positions[seed]
+            if position.frame and not position.failure:
+                yield load_checkpoint(self._folder, seed, position.frame, like)[1]
+            else:  # a failed seed only keeps its place
                 yield stored.arrays_of_seed(self._any_seed.start(np.array([seed], np.uint32)), 0)
 
     def _shard(self, program: Program, seeds: range, states: PyTree, compiled: Advance) -> Shard:
@@ -148,5 +158,6 @@ class ShardMaker:
             recorders=recorders,
             compiled=compiled,
             frames_per_step=program.agent.frames_per_step,
+            steps_per_call=program.steps_per_call,
             stops=[run.frames, run.checkpoint_every or run.frames],
         )

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._serialization import is_key
 from pseudocount_jax.agents import Agent
 
 # A large array goes to the device in pieces of about this size, so that it is not copied whole.
@@ -26,7 +27,7 @@ def array_shapes(shapes: PyTree) -> dict[str, Any]:
 def named_arrays(state: PyTree) -> dict[str, jax.Array]:
     """The leaves by path. These names are part of the run folder's format."""
     return {
-        _name(path): jax.random.key_data(leaf) if _is_key(leaf) else leaf
+        _name(path): jax.random.key_data(leaf) if is_key(leaf) else leaf
         for path, leaf in jax.tree.leaves_with_path(state)
         if leaf.size
     }
@@ -48,7 +49,7 @@ def state_from(shapes: PyTree, arrays: Mapping[str, Any], leading: tuple[int, ..
         if not shape.size:
             return jnp.zeros((*leading, *shape.shape), shape.dtype)
         array = arrays.get(_name(path), shape)
-        return jax.random.wrap_key_data(array) if _is_key(shape) and array is not shape else array
+        return jax.random.wrap_key_data(array) if is_key(shape) and array is not shape else array
 
     return jax.tree.map_with_path(leaf, shapes)
 
@@ -85,7 +86,3 @@ def _put(stack: jax.Array, piece: jax.Array, index: int, row: int) -> jax.Array:
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
-
-
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)

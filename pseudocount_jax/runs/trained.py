@@ -2,19 +2,21 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._pytree import PyTree, all_finite
 from pseudocount_jax._settings import count
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.density import DensityModel
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.checkpoints import load_newest
-from pseudocount_jax.folder.reader import read_settings
+from pseudocount_jax.folder.paths import user_path
+from pseudocount_jax.folder.positions import failed_positions
+from pseudocount_jax.folder.settings import read_settings
 from pseudocount_jax.runs.catalogue import BONUSES
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.states import array_shapes, state_from, state_shapes
@@ -51,7 +53,7 @@ class Trained:
 
 def load_seed(folder: str | os.PathLike[str], seed: int | None = None) -> Trained:
     """One seed of a run, finished or not. The default is the run's first."""
-    folder = Path(folder).expanduser().absolute()
+    folder = user_path("The run's folder", folder).absolute()
     config = configure(**read_settings(folder))
     seed = config.seeds[0] if seed is None else count(0, 2**32)("seed", seed)
     if seed not in config.seeds:
@@ -59,10 +61,17 @@ def load_seed(folder: str | os.PathLike[str], seed: int | None = None) -> Traine
     env, agent = config.build(config.seeds[:1])
     shapes = state_shapes(agent)
     like = {name: leaf for name, leaf in array_shapes(shapes).items() if name.startswith(_NEEDED)}
+    if failed := failed_positions(folder).get(seed):
+        print(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
     if not (loaded := load_newest(folder, seed, like)):
         raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
     position, arrays = loaded
     state = state_from(shapes, jax.device_put(arrays))
+    if not all_finite(state.params):
+        raise InputError(
+            f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."
+            " Train again with a lower --learning-rate."
+        )
     entry = BONUSES[config.run.bonus]
     return Trained(
         settings=config.settings(),

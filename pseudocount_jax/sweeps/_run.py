@@ -10,7 +10,9 @@ from typing import Any
 from pseudocount_jax._checks import check_choice
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.locks import claim
+from pseudocount_jax.folder.locks import claim, has_locks
+from pseudocount_jax.folder.paths import output_folder
+from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import Listing, new_jobs_folder, read_listings, write_listings
 from pseudocount_jax.folder.writer import is_vacant, make_folder, occupied
 from pseudocount_jax.runs.config import sections_by_setting
@@ -19,6 +21,7 @@ from pseudocount_jax.sweeps._status import RunStatus, statuses, tally
 from pseudocount_jax.sweeps.launch import Launch
 from pseudocount_jax.sweeps.plan import plan_runs
 
+_ROOM_FOR_RUNS = 320  # bytes of <game>/<method>/seeds-<first>-<last>
 _LAUNCH = [field.name for field in dataclasses.fields(Launch)]
 KEYS = ("out", "games", "methods", "grid", *_LAUNCH, *sections_by_setting())
 
@@ -71,14 +74,15 @@ def run(
             listing.process = None if launch.slurm else int(job.job_id)
             write_listings(out, every)
 
-        # SLURM's jobs look after themselves. A local one from before is waited for.
+        # SLURM's jobs look after themselves. A local one from before is waited for, if locks tell.
+        can_wait = not launch.slurm and has_locks(out)
         unfinished = {
             each.folder: runs[each.folder]
             for each in statuses(out, every)
-            if each.state != "done"
+            if finished_frames(each.folder) != runs[each.folder]["frames"]
             and not (
                 each.state in ("running", "queued")
-                and (launch.slurm or listings[each.folder].slurm_job)
+                and (not can_wait or listings[each.folder].slurm_job)
             )
         }
         if unfinished and launch.slurm:
@@ -96,9 +100,7 @@ def run(
 
 
 def _checked_folder(out: Any, launch: Launch) -> Path:
-    if not isinstance(out, str | os.PathLike):
-        raise InputError(f"out must be a folder's name, not {out!r}.")
-    out = Path(out).expanduser().absolute()
+    out = output_folder(out, room=_ROOM_FOR_RUNS).absolute()
     # submitit and SLURM would fill these in, and neither can be told not to.
     pattern = r"%\d*[%AaJjNnstux]|[\\\n]" if launch.slurm else r"%[Aajt]"
     if special := re.search(pattern, str(out)):

@@ -10,6 +10,8 @@ import psutil
 
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.locks import is_live
+from pseudocount_jax.folder.paths import output_folder
+from pseudocount_jax.folder.positions import failed_positions
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import Listing, read_ending, read_listings
 from pseudocount_jax.folder.tables import last_frame
@@ -39,7 +41,7 @@ class RunStatus:
 
 def status(out: str | os.PathLike[str]) -> list[RunStatus]:
     """The runs of the sweep last started in `out`, as `pseudocount sweep --status` shows them."""
-    out = Path(out).expanduser().absolute()
+    out = output_folder(out).absolute()
     return statuses(out, read_listings(out))
 
 
@@ -66,7 +68,8 @@ def _state(out: Path, listing: Listing, queued: Collection[str]) -> tuple[str, s
     folder = out / listing.folder
     live = is_live(folder)  # first, as a run lets go of its folder after it has finished
     if finished_frames(folder) == listing.frames:
-        return "done", ""
+        causes = [str(position.failure) for position in failed_positions(folder).values()]
+        return ("failed", " ".join(causes)) if causes else ("done", "")
     if live:
         return "running", ""
     if listing.slurm_job in queued or _is_starting(listing):

@@ -79,8 +79,8 @@ def run_locally(
 
 
 def _submit(executor: Any, job: Job) -> Any:
-    # The job inherits the mask. Were Ctrl-C to reach it, submitit would kill it before it saved.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    # The job inherits the mask. Were Ctrl-C or a hang-up to reach it, it would die unsaved.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGHUP})
     try:
         return executor.submit(job)
     finally:

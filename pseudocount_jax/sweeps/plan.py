@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 from pseudocount_jax._settings import line_of_text
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder.reader import method_settings
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.settings import FROM_PRESET, method_settings
 from pseudocount_jax.runs.config import RunConfig, configure
-from pseudocount_jax.runs.resuming import check_holds
+from pseudocount_jax.runs.resuming import as_started, check_holds
 from pseudocount_jax.runs.states import state_shapes
 
+_MOST_JOBS = 10_000
 _CHOICES = ("env", "agent", "bonus")
 _UNLABELLED = ("env", "seeds", "first_seed", "label")
 
@@ -53,9 +55,19 @@ def plan_runs(
                 f"Two different runs would share the folder {folder}. Give methods names that"
                 " differ in letters or digits, and use --seeds in place of a grid over seeds."
             )
+    # Seeds that are added to a method get the settings that its first ones had.
+    for folder, config in configs.items():
+        if started := sorted(folder.glob(f"seeds-*/{layout.CONFIG}")):
+            configs[folder] = as_started(started[0].parent, config)
     _check_distinct(configs)
+    jobs = sum(-(-c.run.seeds // (seeds_per_job or c.run.seeds)) for c in configs.values())
+    if jobs > _MOST_JOBS:
+        raise InputError(
+            f"A sweep may have {_MOST_JOBS:,} jobs, not {jobs:,}. Raise --seeds-per-job, or split"
+            " it into several sweeps."
+        )
     runs = {
-        folder / _seeds_name(seeds): config.settings() | _seed_settings(seeds)
+        folder / _seeds_name(seeds): config.record() | _seed_settings(seeds)
         for folder, config in configs.items()
         for seeds in _seeds_by_job(folder, config.seeds, seeds_per_job)
     }
@@ -87,7 +99,7 @@ def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> 
 def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
     given = {name: v for name, v in {**cell.shared, **cell.point}.items() if name not in dropped}
     try:
-        settings = configure(**given | dict(cell.own)).settings()
+        settings = configure(**given | dict(cell.own)).record()
     except InputError as error:
         raise (
             InputError(f"In the method {cell.method!r}: {error}") if cell.method else error
@@ -96,7 +108,8 @@ def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
     if name := cell.method or settings["label"]:
         parts.insert(0, name)
     label = ", ".join(parts) or "agent={agent}, bonus={bonus}".format(**settings)
-    return configure(**settings | {"label": label})
+    from_preset = set(settings[FROM_PRESET]) - {"label"}
+    return configure(**settings | {"label": label, FROM_PRESET: from_preset})
 
 
 def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
@@ -116,7 +129,8 @@ def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
 
 
 def _folder_name(label: str) -> str:
-    return re.sub(r"[^\w.+=-]+", "_", label).lstrip("_.=-+").rstrip("_.")[:150] or "method"
+    name = re.sub(r"[^\w.+=-]+", "_", label).lstrip("_.=-+").rstrip("_.")[:150]
+    return name.encode()[:255].decode(errors="ignore") or "method"  # file systems count bytes
 
 
 def _seeds_by_job(folder: Path, seeds: range, most: int | None) -> list[range]:

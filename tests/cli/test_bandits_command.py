@@ -63,6 +63,7 @@ def test_arms_as_people_type_them(typed):
         ("--prior 1", "two numbers"),
         ("--noise-std 2", "--rewards gaussian"),
         ("--algorithms tompson", "'thompson'"),
+        pytest.param("--arms" + " 0.5" * 1000, "may have 700 arms", id="1000 arms"),
         ("--steps 0", "at least 1"),
     ],
 )
@@ -70,3 +71,14 @@ def test_bad_flags_leave_no_folder(flags, message, tmp_path, capsys):
     assert main(["bandits", "--out", str(tmp_path / "run"), *flags.split()]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_start_that_fails_leaves_the_folder_free(tmp_path, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(_bandits, "_simulate_seeds", out_of_memory)
+    for _ in range(2):
+        with pytest.raises(MemoryError):
+            pc.runs.bandits(out=tmp_path, progress=False)
+    assert not (tmp_path / "config.json").exists()

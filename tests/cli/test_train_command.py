@@ -32,6 +32,7 @@ def test_show_settings_trains_nothing(tmp_path, capsys):
         ("--preset papers", "Did you mean 'paper'"),
         ("--env mazes", "'maze'"),
         ("--seeds 0", "--seeds"),
+        ("--seeds 100000", "may have 4,096 seeds, not 100,000. Split"),
         ("--frames -5", "--frames"),
         ("--num-envs lots", "--num-envs"),
         ("--first-seed -1", "--first-seed"),

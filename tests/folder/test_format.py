@@ -1,8 +1,7 @@
-"""The runs in tests/data/format_1 must open in every release, by migration if need be."""
+"""The runs in tests/data/format_* must open in every release, by migration if need be."""
 
 import json
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,24 +10,29 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
+from pseudocount_jax.folder.checkpoints import load_newest
+from pseudocount_jax.folder.layout import FORMAT_VERSION
+from pseudocount_jax.folder.settings import INCIDENTAL, WHEN_ABSENT
+from pseudocount_jax.runs.config import configure
 from tests.processes import contents
-from tests.released import RUNS, checkpoint_arrays
+from tests.released import DATA, RUNS, checkpoint_arrays
 
-STORED = Path(__file__).parents[1] / "data" / "format_1"
+STORED = DATA / "format_1"
+VERSIONS = range(1, FORMAT_VERSION + 1)
 
 
 def start_observation():
     return pc.envs.maze(1).reset(jax.random.key(0))[1].observation
 
 
-@pytest.mark.parametrize("agent", ["ppo", "a2c", "dqn"])
-def test_its_results_policy_and_model_load(agent):
-    results, trained = pc.runs.load(STORED / agent), pc.runs.load_seed(STORED / agent)
+@pytest.mark.parametrize("folder", sorted(DATA.glob("format_*/*")), ids=lambda path: str(path)[-5:])
+def test_its_results_policy_and_model_load(folder):
+    results, trained = pc.runs.load(folder), pc.runs.load_seed(folder)
     assert results.episodes["frame"].tolist() == [39, 40, 79, 80, 119, 120]
     assert (trained.seed, trained.frame) == (3, results.frames_reached()[0])
     actions = trained.policy(jax.random.key(0), start_observation().repeat(200, axis=0))
     assert set(actions.tolist()) == {0, 1, 2, 3}
-    if agent != "dqn":
+    if folder.name != "dqn":
         assert trained.density is None
         return
     frame = start_observation()[0, ..., 0].astype(np.int32) * 3 // 256
@@ -38,19 +42,41 @@ def test_its_results_policy_and_model_load(agent):
     assert bonus[0] == pytest.approx(0.2 / np.sqrt(count + 0.01))
 
 
+@pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("run", RUNS)
-def test_runs_too_large_to_keep_would_find_their_arrays(run):
+def test_runs_too_large_to_keep_would_find_their_arrays(run, version):
     pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
-    stored = json.loads(STORED.with_name("format_1_arrays.json").read_text())[run]
-    assert checkpoint_arrays(stored["settings"]) == stored["arrays"]
+    stored = json.loads((DATA / f"format_{version}_arrays.json").read_text())[run]
+    derived = {"spare_transitions": "int32[]"} if version == 1 else {}
+    assert checkpoint_arrays(stored["settings"]) == stored["arrays"] | derived
 
 
-def test_it_is_reported_and_extended(tmp_path):
-    assert pc.report.compare(STORED).summary["method"].str.contains("agent=").sum() == 3
-    stored = pc.runs.load(shutil.copytree(STORED / "dqn", tmp_path / "dqn"))
+def test_the_clock_of_format_1_loses_its_reset_steps():
+    like = dict.fromkeys(("num_steps", "spare_transitions"), np.int32(0))
+    position, arrays = load_newest(STORED / "dqn", 3, like)
+    assert (position.frame, position.steps) == (122, 8)  # of 16 moves each
+    assert arrays == {"num_steps": 7, "spare_transitions": 10}
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_every_setting_since_format_1_says_what_its_absence_means(run):
+    pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
+    stored = json.loads((DATA / "format_1_arrays.json").read_text())[run]["settings"]
+    owners = [(kind, stored[kind]) for kind in ("agent", "bonus")]
+    explained = {name for owner in owners for name in WHEN_ABSENT.get(owner, ())}
+    assert configure(**stored).settings().keys() - stored.keys() <= {*explained, *INCIDENTAL}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_it_is_extended(version, tmp_path):
+    stored = pc.runs.load(shutil.copytree(DATA / f"format_{version}" / "dqn", tmp_path / "dqn"))
     longer = pc.runs.train(out=stored.folder, progress=False, **stored.settings | {"frames": 200})
     assert longer.episodes["frame"].tolist() == [39, 40, 79, 80, 119, 120, 159, 160, 199, 200]
     np.testing.assert_array_equal(longer.metrics["loss"][:2], stored.metrics["loss"][:2])
+
+
+def test_it_is_reported():
+    assert pc.report.compare(STORED).summary["method"].str.contains("agent=").sum() == 3
 
 
 def test_evaluate_plays_films_and_changes_nothing(tmp_path, capsys):

@@ -14,7 +14,6 @@ def episodes(tmp_path, content):
     (folder / "episodes.csv").write_bytes(
         content if isinstance(content, bytes) else content.encode()
     )
-    (folder / "finished.json").write_text('{"frames": 1000, "episodes": 4}')
     return pc.runs.load(folder).episodes
 
 
@@ -24,6 +23,10 @@ def episodes(tmp_path, content):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",,\n") + ",,,,,\n",
         CLEAN.replace("\n", ",,\n").rstrip(),
         '"seed","return","frame","length"\n1,10,1E+02,9\n0,-3.00,2000.0,8\n"0","1.5","100","7"\n',
@@ -42,7 +45,10 @@ def test_a_saved_again_or_still_growing_table_reads_the_same(text, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace(",", ";").replace(".", ","), "commas between"),
+        (CLEAN.replace("1.5", '"1,5"'), "decimal commas"),
+        (CLEAN + "1,200,,8\n", "row 4 has no return"),
+        (CLEAN + "1,200,NaN,8\n", "row 4 has no return"),
+        (CLEAN + "1,100,10,9\n", "seed 1 at frame 100 twice"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("2000", '"2,000"'), "2,000"),
         (CLEAN.replace("1.5", "1,5"), "fields"),
@@ -54,12 +60,6 @@ def test_a_saved_again_or_still_growing_table_reads_the_same(text, tmp_path):
 def test_what_could_be_misread_is_refused(content, message, tmp_path):
     with pytest.raises(pc.InputError, match=message):
         episodes(tmp_path, content)
-
-
-def test_a_table_cut_at_a_spreadsheets_last_row_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_SPREADSHEET_ROWS", 4)
-    with pytest.raises(pc.InputError, match="spreadsheet's last row"):
-        episodes(tmp_path, CLEAN)
 
 
 def test_rows_are_never_appended_to_a_torn_one(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
+from pseudocount_jax.folder.positions import Position, failure_path, write_position
 from pseudocount_jax.report import paper_figures
 from pseudocount_jax.report.baselines import read_baselines
 from tests.report.folders import write_run
@@ -58,6 +59,27 @@ def test_scores_are_taken_where_all_have_reached(tmp_path):
         compare(tmp_path, frames="2k")
 
 
+def test_a_failed_seed_counts_only_at_frames_that_it_reached(tmp_path):
+    folder = write_run(tmp_path / "run", [1, 50, 3], reached=[1000, 400, 1000])
+    failed = Position(seed=1, frame=400, episode_rows=80, metric_rows=1, failure="Seed 1 broke.")
+    write_position(failure_path(folder, 1), failed)
+    got = compare(folder, out=tmp_path / "out")
+    assert (got.frames, got.scores["seed"].tolist()) == (1000, [0, 2])
+    assert got.summary[["score", "failed"]].to_numpy().tolist() == [[2, 1]]
+    assert "Seed 1 broke." in (tmp_path / "out" / "report.md").read_text()
+    assert compare(folder, frames=400).summary["score"].tolist() == [18]
+
+
+def test_a_setting_that_a_folder_lacks_means_what_it_did_then(tmp_path):
+    write_run(tmp_path / "old", [1], bonus="simhash")
+    write_run(tmp_path / "same", [2], bonus="simhash", first_seed=1, simhash_exact=False)
+    write_run(tmp_path / "other", [3], bonus="simhash", simhash_exact=True)
+    summary = compare(tmp_path).summary
+    assert summary[["method", "score"]].to_numpy().tolist() == [
+        ["simhash_exact=False", 1.5], ["simhash_exact=True", 3]
+    ]  # fmt: skip
+
+
 def test_runs_are_pooled_only_across_seeds_and_logging(tmp_path):
     first = write_run(tmp_path / "a", [1, 2], first_seed=2, beta=0.1, discount=0.9)
     write_run(tmp_path / "b", [3], beta=0.1, discount=0.9, log_every=7, devices=2, tensorboard=True)
@@ -81,7 +103,9 @@ def test_runs_are_pooled_only_across_seeds_and_logging(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("game;random;human\nPong;0;1", "one column 'game'"),
+        ("name,random,human\nPong,0,1", "one column 'game'"),
+        ("game;random;human\nPong;0;1.500", "decimals or thousands"),
+        ("game\trandom\thuman\nPong\t0\t1,500", "decimals or thousands"),
         ("game,random,human\nPong,1,1", "human above random"),
         ("game,random,human\nPong,1,", "human above random"),
         ('game,random,human\nPong,0,"1,5"', "1,5"),
@@ -93,6 +117,11 @@ def test_bad_baselines_are_refused(text, message, tmp_path):
     (tmp_path / "own.csv").write_text(text)
     with pytest.raises(pc.InputError, match=message):
         read_baselines(tmp_path / "own.csv")
+
+
+def test_baselines_may_have_semicolons_and_decimal_commas(tmp_path):
+    (tmp_path / "own.csv").write_text("game;random;human\nPong;-0,125;14,5\nBoxing;0.1;12")
+    assert list(read_baselines(tmp_path / "own.csv").values()) == [(-0.125, 14.5), (0.1, 12)]
 
 
 def test_the_baselines_are_of_57_games_that_envpool_has():

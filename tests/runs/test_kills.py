@@ -43,7 +43,9 @@ def test_a_run_killed_twenty_times_is_the_run_left_alone(agent, tmp_path, monkey
     assert whole.episodes["return"].any()  # or the episodes would all be alike
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (signal.SIGHUP, -1)]
+)
 def test_a_run_asked_to_stop_saves_first(stop, status, tmp_path):
     with started("train", "--out", tmp_path, "--frames=1B", "--seeds=2", *flags(TINY)) as process:
         wait_until((tmp_path / "curves.png").exists, process)

@@ -5,7 +5,7 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.agents.episodes import EpisodeLog
 from pseudocount_jax.agents.rooms import RoomLog
-from pseudocount_jax.folder.checkpoints import Position
+from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.runs.recorder import Recorder
 
 
@@ -61,6 +61,25 @@ def test_frames_carry_on_and_loss_is_empty_until_learning_starts():
     assert (row["frame"], row["loss"]) == (2**32 + 80, 4)
 
 
-def test_a_nan_loss_names_the_seed():
-    with pytest.raises(pc.DivergedError, match=r"seed 7 .* frame 28"):
-        recorder_at().record(three_steps(loss=(1, np.nan, 1)))
+def test_a_nan_loss_ends_the_seed_with_that_step():
+    recorder = recorder_at()
+    entries = recorder.record(three_steps(loss=(1, np.nan, 5)))
+    assert recorder.finished
+    assert "loss of seed 7 became NaN or infinite by frame 28" in recorder.position.failure
+    assert (entries.episodes["return"].tolist(), entries.metrics["loss"]) == ([0, 70], 1)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("cause", ["reward", "bonus"])
+def test_the_cause_of_a_nan_loss_is_named_and_what_was_earned_is_kept(cause, bad):
+    recorder, metrics = recorder_at(), three_steps(loss=(1, np.nan, np.nan))
+    (metrics.bonus if cause == "bonus" else metrics.log.score)[1, 0, 1] = bad
+    entries = recorder.record(metrics)
+    assert f"A {cause} of seed 7 was NaN or infinite at frame 20" in recorder.position.failure
+    assert entries.episodes["return"].tolist() == [0, 70]
+
+
+def test_an_episode_with_a_nan_reward_has_no_row():
+    metrics = three_steps()
+    metrics.log.score[1, 1, 1] = np.nan
+    assert recorder_at().record(metrics).episodes["return"].tolist() == [0]

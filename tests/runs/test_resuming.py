@@ -11,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event
 import pseudocount_jax as pc
 from pseudocount_jax.folder.checkpoints import checkpoint_path, saved_frames
 from pseudocount_jax.folder.locks import claim
-from pseudocount_jax.runs import saving, states
+from pseudocount_jax.runs import presets, saving, shards, states
 from tests.processes import TINY, contents, tables
 
 # A step is 5 moves in 4 mazes, and each 31st move is a reset: 100 steps make 1936 frames.
@@ -79,6 +79,39 @@ def test_other_settings_are_named_and_touch_nothing(folder, changes, message):
     assert contents(folder) == before
 
 
+def test_a_label_renames_a_finished_run_and_stays(folder):
+    before = tables(folder)
+    pc.runs.train(out=folder, frames=1930, label="Mine", **SETTINGS)
+    pc.runs.train(out=folder, frames=1930, **SETTINGS)
+    assert pc.report.compare(folder).summary["method"].tolist() == ["Mine"]
+    assert tables(folder) == before
+
+
+def test_a_folder_keeps_its_values_when_the_preset_changes(whole, folder, monkeypatch, capsys):
+    monkeypatch.setitem(presets._QUICK_MAZE["a2c"], "entropy_cost", 0.5)
+    with pytest.raises(pc.InputError, match=r"0\.003 there and 0\.5 here"):
+        pc.runs.train(out=folder, frames=4000, entropy_cost=0.5, **SETTINGS)
+    pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    assert "keeps its own --entropy-cost 0.003" in capsys.readouterr().out
+    assert tables(folder) == tables(whole.folder)
+
+
+def test_a_setting_that_was_given_must_be_given_again(folder):
+    settings = {name: value for name, value in SETTINGS.items() if name != "num_envs"}
+    with pytest.raises(pc.InputError, match="4 there and 16 here"):
+        pc.runs.train(out=folder, frames=4000, **settings)
+
+
+def test_a_setting_that_a_folder_lacks_keeps_its_old_meaning(whole, folder, monkeypatch):
+    config = json.loads((folder / "config.json").read_text())
+    del config["bonus_only"]
+    config["from_preset"].remove("bonus_only")
+    (folder / "config.json").write_text(json.dumps(config))
+    monkeypatch.setitem(presets._QUICK_MAZE["a2c"], "bonus_only", True)
+    assert pc.runs.train(out=folder, frames=4000, **SETTINGS).settings["bonus_only"] is False
+    assert tables(folder) == tables(whole.folder)
+
+
 def test_a_run_that_annealed_to_its_end_cannot_be_extended(folder):
     config = json.loads((folder / "config.json").read_text()) | {"anneal_frames": 1930}
     (folder / "config.json").write_text(json.dumps(config))
@@ -115,6 +148,9 @@ def test_damaged_checkpoints_and_torn_rows_are_passed_over(whole, folder, capsys
 def test_what_cannot_be_made_whole_is_refused_and_kept(folder):
     text = (folder / "episodes.csv").read_text()
     (folder / "episodes.csv").write_text(text[: text.rindex("\n", 0, -1) + 1])
+    with pytest.raises(pc.InputError, match="63 rows of seed 1, and the run wrote 64"):
+        pc.runs.train(out=folder, frames=4000, **SETTINGS)
+    (folder / "finished.json").unlink()
     with pytest.raises(pc.InputError, match=r"63 rows of seed 1 .* counted 64"):
         pc.runs.train(out=folder, frames=4000, **SETTINGS)
     for path in folder.glob("checkpoints/seed-1-*/position.json"):
@@ -133,7 +169,7 @@ def test_a_save_that_does_not_fit_keeps_the_checkpoint_before(whole, folder):
             resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
 
     try:
-        with pytest.raises(OSError, match=r"not saved: File too large\. Earlier checkpoints"):
+        with pytest.raises(OSError, match=r"seed-0-frame-\d+: it was not saved: File too large"):
             pc.runs.train(out=folder, frames=5000, callback=fill_the_disk, **SETTINGS)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -179,6 +215,21 @@ def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_pat
             losses += [(event.step, v.simple_value) for v in event.summary.value if v.tag == "loss"]
     expected = [(row["frame"], np.float32(row["loss"])) for row in logged if row["seed"]]
     assert sorted(losses) == expected
+
+
+def test_the_metrics_held_at_once_do_not_grow_with_log_every(whole, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_MOST_TRANSITIONS", 500)  # 25 steps, as in the other tests
+    record, held = shards.Recorder.record, []
+
+    def spy(recorder, metrics):
+        held.append(metrics.bonus.size)
+        return record(recorder, metrics)
+
+    monkeypatch.setattr(shards.Recorder, "record", spy)
+    rare = pc.runs.train(out=tmp_path, frames=4000, **SETTINGS | {"log_every": "10M"})
+    assert max(held) == 500
+    assert tables(tmp_path)[0] == tables(whole.folder)[0]
+    assert rare.metrics["frame"].tolist() == [4008, 4008]
 
 
 def test_large_arrays_reach_the_device_in_pieces(monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -7,7 +6,8 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.report.curves import curves_figure
-from tests.processes import TINY, assert_same_but_for_company, contents
+from tests.processes import assert_same_but_for_company, contents
+from tests.report.folders import write_run
 
 SHORT = {"frames": "3k", "log_every": 1024, "num_envs": 8, "max_episode_steps": 20}
 
@@ -24,7 +24,7 @@ def test_the_folder_holds_the_run(run):
         "checkpoints config.json curves.png episodes.csv finished.json metrics.csv rooms"
     )
     config = json.loads((run.folder / "config.json").read_text())
-    assert (config["format_version"], config["frames"], config["first_seed"]) == (1, 3000, 4)
+    assert (config["format_version"], config["frames"], config["first_seed"]) == (2, 3000, 4)
     assert "jax" in config["versions"]
     assert list(run.episodes) == ["seed", "frame", "return", "length", "rooms"]
     assert list(run.metrics)[:4] == ["seed", "frame", "loss", "bonus"]
@@ -68,26 +68,12 @@ def test_what_is_no_run_is_never_overwritten(run):
     assert contents(run.folder) == before
 
 
-def test_final_scores_are_each_seeds_last_hundred_episodes(run, tmp_path):
-    folder = shutil.copytree(run.folder, tmp_path / "copy")
-    rows = [f"6,{n},{n},1" for n in reversed(range(150))] + ["4,1,-2,1"]
-    (folder / "episodes.csv").write_text("\n".join(["seed,frame,return,length", *rows]))
-    results = pc.runs.load(folder)
+def test_final_scores_are_each_seeds_last_hundred_episodes(tmp_path):
+    results = pc.runs.load(write_run(tmp_path / "run", [[-2], [], list(range(150))]))
     np.testing.assert_array_equal(results.final_scores(), [-2, np.nan, 99.5])
     np.testing.assert_array_equal(
-        results.scores_at([0, 3, 100]), [[np.nan, -2, -2], [np.nan] * 3, [0, 1.5, 50.5]]
+        results.scores_at([4, 20, 505]), [[np.nan, -2, -2], [np.nan] * 3, [np.nan, 1.5, 50.5]]
     )
-
-
-@pytest.mark.parametrize("gap", ["", "NaN", "n/a"])
-def test_a_missing_return_is_refused_and_spaces_are_not(run, tmp_path, gap):
-    folder = shutil.copytree(run.folder, tmp_path / "copy")
-    spaced = "seed, frame, return, length\n4, 1, 3, 1\n"
-    (folder / "episodes.csv").write_text(spaced)
-    assert pc.runs.load(folder).final_scores()[0] == 3
-    (folder / "episodes.csv").write_text(f"{spaced}4,2,{gap},1\n")
-    with pytest.raises(pc.InputError, match="row 2 has no return"):
-        pc.runs.load(folder)
 
 
 def test_what_is_no_run_or_a_newer_one_is_not_loaded(tmp_path):
@@ -98,12 +84,6 @@ def test_what_is_no_run_or_a_newer_one_is_not_loaded(tmp_path):
         pc.runs.load(tmp_path)
     with pytest.raises(pc.InputError, match="Upgrade"):
         pc.runs.train(out=tmp_path)
-
-
-def test_a_diverging_run_stops_and_stays_readable(tmp_path):
-    with pytest.raises(pc.DivergedError, match="seed 3"):
-        pc.runs.train(out=tmp_path, first_seed=3, learning_rate=1e30, progress=False, **TINY)
-    assert pc.runs.load(tmp_path).settings["learning_rate"] == 1e30
 
 
 @pytest.mark.parametrize("agent", ["ppo", pytest.param("a2c", marks=pytest.mark.slow)])

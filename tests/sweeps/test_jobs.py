@@ -4,6 +4,7 @@ import signal
 import time
 
 import psutil
+import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
@@ -26,7 +27,7 @@ def test_a_failure_stops_nothing_and_what_is_done_is_not_done_again(tmp_path, ca
     assert errors.count("0/2") <= 3 + (time.monotonic() - start) / 10  # the bar floods no log
     assert "maze, bad: The loss of seed 0 became NaN" in errors
     assert [(run.state, run.frame) for run in pc.sweeps.status(out)] == [
-        ("failed", 0),
+        ("failed", 40),
         ("done", 1936),
     ]
     assert pc.report.compare(out).summary["method"].tolist() == ['=good "one"']
@@ -38,7 +39,8 @@ def test_a_failure_stops_nothing_and_what_is_done_is_not_done_again(tmp_path, ca
     assert "discount" in capsys.readouterr().err
 
 
-def test_ctrl_c_saves_the_running_job_and_starts_no_other(tmp_path):
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGHUP, -1)])
+def test_ctrl_c_or_a_hang_up_saves_the_running_job_and_starts_no_other(stop, status, tmp_path):
     arguments = ["--seeds=4", "--seeds-per-job=2", "--frames=1B", "--label=a", *flags(TINY)]
     run = tmp_path / "maze" / "a" / "seeds-0-1"
     with started("sweep", "--out", tmp_path, *arguments) as process:
@@ -46,8 +48,8 @@ def test_ctrl_c_saves_the_running_job_and_starts_no_other(tmp_path):
         assert states(tmp_path) == ["running", "waiting"]
         sweep = psutil.Process(process.pid)
         for each in (*sweep.children(recursive=True), sweep):  # as a terminal does
-            each.send_signal(signal.SIGINT)
-        assert process.wait(timeout=120) == 130
+            each.send_signal(stop)
+        assert process.wait(timeout=120) == status
     assert states(tmp_path) == ["stopped", "waiting"]
     assert saved_frames(run, 1) == [pc.runs.load(run).frames_reached()[1]]
     assert "Not started" in pc.report.compare(tmp_path).notes[0]

@@ -53,6 +53,8 @@ def test_more_seeds_leave_earlier_jobs_as_they_are(tmp_path):
         ("[grid]\nbeta = 1", "a list of values"),
         ("[grid]\nbeta = [1, -1]", "--beta"),
         ("[grid]\nminibatches = [7]", "minibatches"),
+        ("seeds = 5000", "may have 4,096 seeds"),
+        ("seeds = 20000\nseeds_per_job = 1", "may have 10,000 jobs"),
         ("partition = 'gpu'", "Add --slurm"),
         ("slurm = true\ntime = '2:30'", "like 90m"),
     ],

@@ -1,0 +1,27 @@
+"""What a checkpoint of an older format lacks."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pseudocount_jax.envs.names import ATARI, suite_of
+from pseudocount_jax.folder.positions import Position
+from pseudocount_jax.folder.settings import read_settings
+
+_FORMAT_1_FRAME_SKIP = 4
+
+
+def arrays_to_derive(folder: Path, position: Position, version: int) -> dict[str, np.ndarray]:
+    """By name, the arrays that are not to be read from the checkpoint."""
+    if version > 1:
+        return {}
+    # Format 1's clock counted reset steps too. The frame tells how many were transitions.
+    settings = read_settings(folder)
+    skip = _FORMAT_1_FRAME_SKIP if suite_of(settings["env"]) == ATARI else 1
+    rollouts, spare = divmod(
+        position.frame // skip, settings["rollout_steps"] * settings["num_envs"]
+    )
+    return {
+        "num_steps": np.array(rollouts, np.int32),
+        "spare_transitions": np.array(spare, np.int32),
+    }

@@ -1,0 +1,104 @@
+"""A run's settings, as its config.json keeps them."""
+
+import importlib.metadata
+import json
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pseudocount_jax._version import __version__
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.files import write_json
+
+# The settings that say where a run goes and what it logs. They change nothing that it learns.
+INCIDENTAL = (
+    "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
+)  # fmt: skip
+# These say which run it is, and no preset fills them in.
+CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")
+# The key that lists the settings which the user left to the preset.
+FROM_PRESET = "from_preset"
+
+_ANY_AGENT = {"reward_clip": 1.0, "bonus_only": False}
+_ON_POLICY = {
+    "bonus_head": False,
+    "imitation": 0.0,
+    "imitation_batch": 32,
+    "imitation_steps": 50000,
+}
+# By owner, each setting that a folder may lack, and the value at which a run does what it did
+# without the setting. Every new setting needs an entry, and no entry ever changes.
+WHEN_ABSENT: dict[tuple[str, str], dict[str, Any]] = {
+    ("agent", "ppo"): _ANY_AGENT | _ON_POLICY,
+    ("agent", "a2c"): _ANY_AGENT | _ON_POLICY,
+    ("agent", "dqn"): _ANY_AGENT,
+    ("bonus", "cts"): {"cts_nodes": 0},
+    ("bonus", "simhash"): {"simhash_exact": False},
+}
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "envpool")
+
+
+def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    installed = {
+        name: distribution.version
+        for name in _PACKAGES
+        for distribution in importlib.metadata.distributions(name=name)
+    }
+    versions = {"pseudocount-jax": __version__, "python": platform.python_version(), **installed}
+    config = {"format_version": layout.FORMAT_VERSION, **settings, "versions": versions}
+    write_json(folder / layout.CONFIG, config)
+
+
+def write_label(folder: Path, label: str | None) -> None:
+    """Leaves the format and the versions as they were when the run was trained."""
+    write_json(folder / layout.CONFIG, _read_config(folder) | {"label": label})
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    config = _read_config(folder)
+    about = ("format_version", "versions", FROM_PRESET)
+    return {name: value for name, value in config.items() if name not in about} | _absent(config)
+
+
+def left_to_preset(folder: Path) -> set[str]:
+    """The settings that the run's command did not give. In format 1, any may be so."""
+    config = _read_config(folder)
+    return {*config.get(FROM_PRESET, config.keys() - {"frames"}), *_absent(config)}
+
+
+def seeds_of(settings: Mapping[str, Any]) -> range:
+    return range(settings["first_seed"], settings["first_seed"] + settings["seeds"])
+
+
+def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Runs that agree in these are trials of one method."""
+    others = ("env", "seeds", "first_seed", *INCIDENTAL)
+    return {name: value for name, value in settings.items() if name not in others}
+
+
+def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for (kind, owner), values in WHEN_ABSENT.items()
+        for name, value in values.items()
+        if config[kind] == owner and name not in config
+    }
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    try:
+        config = json.loads((folder / layout.CONFIG).read_bytes())
+        layout.check_version(folder, config["format_version"])
+        if missing := [name for name in (*CHOICES, "frames") if name not in config]:
+            raise ValueError(f"it has no {missing[0]!r}")
+        seeds_of(config)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder} is no run folder: its {layout.CONFIG} is not that of a training run"
+            f" ({error}). Give the folder that was the run's --out."
+        ) from None
+    return config
