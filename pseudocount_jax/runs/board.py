@@ -1,32 +1,50 @@
 """Logging to TensorBoard, where each seed is a run."""
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from tensorboardX import SummaryWriter
+# Not SummaryWriter: a full disk would kill its thread, and the run would then wait for it for ever.
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto import event_pb2
+from tensorboardX.summary import scalar
 
 from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.files import writing_to
+
+_FLUSH_SECONDS = 10
 
 
 class Board:
     def __init__(self, folder: Path, reached: Mapping[int, int]) -> None:
-        # Purging hides what an earlier process logged after the checkpoint.
-        self._writers = {
-            seed: SummaryWriter(
-                str(folder / layout.TENSORBOARD / f"seed-{seed}"),
-                purge_step=frame + 1,
-                flush_secs=10,
-            )
-            for seed, frame in reached.items()
-        }
+        self._folder = folder / layout.TENSORBOARD
+        self._writers = {}
+        self._flush_at = 0.0
+        with writing_to(self._folder):
+            for seed, frame in reached.items():
+                (own := self._folder / f"seed-{seed}").mkdir(parents=True, exist_ok=True)
+                self._writers[seed] = EventsWriter(str(own / "events"))
+                # A start hides what an earlier process logged after the checkpoint.
+                self._write(seed, frame + 1, session_log={"status": "START"})
 
     def log(self, rows: Sequence[Mapping]) -> None:
-        for row in rows:
-            for name, value in row.items():
-                if name not in ("seed", "frame") and not math.isnan(value):
-                    self._writers[row["seed"]].add_scalar(name, value, row["frame"])
+        with writing_to(self._folder):
+            for row in rows:
+                for name, value in row.items():
+                    if name not in ("seed", "frame") and not math.isnan(value):
+                        self._write(row["seed"], row["frame"], summary=scalar(name, value))
+            if time.monotonic() >= self._flush_at:
+                for writer in self._writers.values():
+                    writer.flush()
+                self._flush_at = time.monotonic() + _FLUSH_SECONDS
 
     def close(self) -> None:
-        for writer in self._writers.values():
-            writer.close()
+        with writing_to(self._folder):
+            for writer in self._writers.values():
+                writer.close()
+
+    def _write(self, seed: int, frame: int, **content: Any) -> None:
+        event = event_pb2.Event(wall_time=time.time(), step=frame, **content)
+        self._writers[seed].write_event(event)

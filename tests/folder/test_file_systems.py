@@ -4,10 +4,12 @@ import errno
 import fcntl
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
+from tensorboardX import record_writer
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
@@ -87,3 +89,10 @@ def test_a_table_that_cannot_grow_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "_tail", full)
     with pytest.raises(OSError, match=r"Cannot write .*episodes\.csv: No space left on device\."):
         pc.runs.train(out=tmp_path, frames=200, seeds=2, progress=False, **TINY)
+
+
+def test_a_full_disk_under_tensorboard_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_writer, "open_file", lambda _: Path("/dev/full").open("wb"))
+    with pytest.raises(OSError, match=r"No space left on device: '.*tensorboard'"):
+        pc.runs.train(out=tmp_path, frames=2000, seeds=2, tensorboard=True, progress=False, **TINY)
+    assert pc.runs.load_seed(tmp_path).frame > 0
