@@ -1,4 +1,4 @@
-"""PPO `quick` on a sparse Atari game, with the CTS bonus and without: rooms and score."""
+"""PPO with self-imitation and a bonus head on a sparse Atari game, with CTS and without."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from pseudocount_jax.envs.games import find_game
 from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 
+AGENT = "PPO with self-imitation and a bonus head"  # the `quick` preset on Atari
 LABELS = {"cts": "CTS bonus", "none": "No bonus"}
 POINTS = 40
 
@@ -45,7 +46,7 @@ def draw(table: pd.DataFrame) -> Figure:
     axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
     legend_beside(figure, axes[0])
     seeds = table["seed"].nunique()
-    figure.suptitle(f"PPO on {table['game'].iloc[0]}: {seeds} seeds and their median")
+    figure.suptitle(f"{AGENT}, on {table['game'].iloc[0]}: {seeds} seeds and their median")
     return figure
 
 
@@ -78,7 +79,9 @@ def main() -> None:
             LABELS[bonus]: [(seed, job) for job in jobs for seed in job.seeds]
             for bonus, jobs in runs.items()
         }
-        pyramids(columns).savefig(options.out / f"{name}-known-world.png")
+        figure = pyramids(columns)
+        figure.suptitle(AGENT)
+        figure.savefig(options.out / f"{name}-known-world.png")
     print(table[table["frame"] == options.frames].to_string(index=False))
 
 

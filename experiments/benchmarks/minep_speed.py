@@ -2,35 +2,29 @@
 
 import argparse
 import functools
-from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import numpy as np
-from scipy import integrate, special, stats
+from scipy import integrate, special
 
 import pseudocount_jax as pc
 from experiments.benchmarks.timing import Workload, save_rates, seconds_per_item
 
 ALPHA, BETA = np.array([61.0, 26, 9, 9]), np.array([41.0, 26, 13, 13])
-# (density, distribution function). The first pair is the usual way, and the second is tuned.
-BETA_FUNCTIONS = {
-    "scipy.stats": (stats.beta.pdf, stats.beta.cdf),
-    "scipy.special": (
-        lambda x, a, b: np.exp(
-            special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
-        ),
-        lambda x, a, b: special.betainc(a, b, x),
-    ),
-}
 
 
-def by_definition(density: Callable, below: Callable) -> Workload:
+def density(x: float, a: float, b: float) -> float:
+    """Through scipy.special, as scipy.stats spends most of its time checking arguments."""
+    return np.exp(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b))
+
+
+def by_definition() -> Workload:
     """Algorithm 1 as written: the potential after each reward of each arm."""
 
     def potential(a: np.ndarray, b: np.ndarray) -> float:
         def term(x: float, arm: int) -> float:
-            others = np.prod([below(x, a[j], b[j]) for j in range(len(a)) if j != arm])
+            others = np.prod([special.betainc(a[j], b[j], x) for j in range(len(a)) if j != arm])
             return density(x, a[arm], b[arm]) * others * abs(x - means[arm])
 
         means = a / (a + b)
@@ -72,7 +66,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--out", type=Path, default=Path("figures/minep_speed.csv"))
     options = parser.parse_args()
-    workloads = {f"quad with {name}": by_definition(*pair) for name, pair in BETA_FUNCTIONS.items()}
+    workloads = {"quad with scipy.special": by_definition()}
     for arms, steps, seeds in [
         (4, 100, 100),
         (4, 1000, 100),
