@@ -19,14 +19,10 @@ def in_turn_on_cpu(function: Callable[..., T]) -> Callable[..., T]:
     the difference. `function` must take all that is traced as arguments.
     """
     function = jax.jit(function)  # traced once for all three uses
-    return with_own_vmap_on_cpu(
-        function, lambda *args: jax.lax.map(lambda own: function(*own), args)
-    )
-
-
-def with_own_vmap_on_cpu(function: Callable[..., T], on_cpu: Callable[..., T]) -> Callable[..., T]:
-    """`function`, whose `vmap` on the CPU is `on_cpu`, given every argument with a seed axis."""
     alone = custom_vmap(lambda *args: function(*args))
+
+    def in_turn(*args: PyTree) -> T:
+        return jax.lax.map(lambda own: function(*own), args)
 
     @alone.def_vmap
     def together(size: int, batched: list[PyTree], *args: PyTree) -> tuple[T, PyTree]:
@@ -34,7 +30,18 @@ def with_own_vmap_on_cpu(function: Callable[..., T], on_cpu: Callable[..., T]) -
             return leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
 
         args = jax.tree.map(for_each_seed, args, tuple(batched))
-        result = jax.lax.platform_dependent(*args, cpu=on_cpu, default=jax.vmap(function))
+        result = jax.lax.platform_dependent(*args, cpu=in_turn, default=jax.vmap(function))
         return result, jax.tree.map(lambda _: True, result)
 
     return alone
+
+
+@custom_vmap
+def most_of_any_seed(count: jax.Array) -> jax.Array:
+    """A loop whose length differs between vmapped seeds would copy its state at each turn."""
+    return count
+
+
+@most_of_any_seed.def_vmap
+def _(size: int, batched: list[bool], counts: jax.Array) -> tuple[jax.Array, bool]:
+    return most_of_any_seed(counts.max()), False

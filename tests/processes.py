@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 
@@ -59,3 +60,16 @@ def assert_same_but_for_company(folder, other, atol=1e-8):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and ".locks" not in path.parts)
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def run_python(program, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        capture_output=True,
+        text=True,
+        cwd=Path(__file__).parents[1],
+        env=os.environ | environment,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -5,10 +5,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import custom_vmap
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, static_field
+from pseudocount_jax._turns import most_of_any_seed
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.wrapping import (
     Result,
@@ -94,15 +94,4 @@ def _restart(copies: PyTree, fresh: PyTree, first: jax.Array) -> PyTree:
             lambda stack, one: stack.at[starting[index]].set(one, mode="drop"), copies, fresh
         )
 
-    return jax.lax.fori_loop(0, _most_of_any_seed(first.sum()), restart_one, copies)
-
-
-@custom_vmap
-def _most_of_any_seed(count: jax.Array) -> jax.Array:
-    """A loop whose length differs between vmapped seeds would copy its state at each turn."""
-    return count
-
-
-@_most_of_any_seed.def_vmap
-def _(size: int, batched: list[bool], counts: jax.Array) -> tuple[jax.Array, bool]:
-    return _most_of_any_seed(counts.max()), False
+    return jax.lax.fori_loop(0, most_of_any_seed(first.sum()), restart_one, copies)

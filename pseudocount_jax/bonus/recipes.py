@@ -14,7 +14,7 @@ from pseudocount_jax.bonus.categories import refusing_categories
 from pseudocount_jax.bonus.features import checked_bounds
 from pseudocount_jax.bonus.forms import capped_inverse_sqrt
 from pseudocount_jax.bonus.preprocess import coarse_frames, merges_values
-from pseudocount_jax.density._cts import MAX_NODES
+from pseudocount_jax.density.context_trees.model import MAX_NODES
 from pseudocount_jax.errors import InputError
 
 
@@ -26,6 +26,7 @@ def cts(
     max_nodes: int | None = MAX_NODES,
     layout: str = "grey",
     form: str = "inverse_sqrt",
+    backend: str = "auto",
 ) -> Bonus:
     """The CTS pseudo-count bonus of Bellemare et al. 2016, for uint8 frames of any size.
 
@@ -48,9 +49,10 @@ def cts(
             "rgb_last" is [H, W, 3], or with frames joined along that axis. "stack_rgb_first" is
             [stack, 3, H, W] and "stack_rgb_last" is [stack, H, W, 3].
         form: as in `from_density`.
+        backend: as in `pc.density.cts`.
     """
     preprocess = coarse_frames(layout, shape, levels)
-    model = density.cts(shape, levels, max_nodes=max_nodes)
+    model = density.cts(shape, levels, max_nodes=max_nodes, backend=backend)
     bonus = from_density(model, preprocess, beta=beta, form=form)
     return refusing_categories("cts", bonus, lambda grid: merges_values(grid, layout, levels))
 

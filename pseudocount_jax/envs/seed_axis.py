@@ -1,15 +1,14 @@
 """Lets the seeds of a `vmap` share one call that cannot itself be vmapped."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
-from jax.extend.core import Primitive
-from jax.interpreters import mlir
 
 from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._when_compiled import when_compiled
 from pseudocount_jax.errors import InputError
 
 
@@ -23,13 +22,14 @@ def call_for_all_seeds(call: Callable[..., PyTree], num_seeds: int, *args: jax.A
     @custom_vmap
     def join(*args: jax.Array) -> list[jax.Array]:
         if num_seeds > 1:
-            args = tuple(_needs_vmap_p.bind(arg, num_seeds=num_seeds) for arg in args)
+            # JAX traces this unbatched form even under vmap, so it can refuse only if it is run.
+            args = tuple(when_compiled(lambda: _refuse(num_seeds), arg) for arg in args)
         return [jnp.broadcast_to(arg, (num_seeds, *arg.shape)) for arg in args]
 
     @join.def_vmap
     def join_seeds(size: int, batched: list[bool], *args: jax.Array) -> tuple[list, list]:
         if size != num_seeds:
-            _refuse(num_seeds=num_seeds)
+            _refuse(num_seeds)
         joined = [
             arg if has_axis else jnp.broadcast_to(arg, (size, *arg.shape))
             for arg, has_axis in zip(args, batched, strict=True)
@@ -48,15 +48,8 @@ def call_for_all_seeds(call: Callable[..., PyTree], num_seeds: int, *args: jax.A
     return split(call(*join(*args)), *args)
 
 
-def _refuse(*_: Any, num_seeds: int) -> NoReturn:
+def _refuse(num_seeds: int) -> NoReturn:
     raise InputError(
         f"This environment was made for {num_seeds} seed(s), so reset and step must run under one"
         f" jax.vmap of size {num_seeds}. Or make it with the seeds that you map over."
     )
-
-
-# JAX traces a function's unbatched form even under vmap, so that form can refuse only if it is run.
-_needs_vmap_p = Primitive("needs_vmap_over_seeds")
-_needs_vmap_p.def_abstract_eval(lambda aval, num_seeds: aval)
-_needs_vmap_p.def_impl(_refuse)
-mlir.register_lowering(_needs_vmap_p, _refuse)

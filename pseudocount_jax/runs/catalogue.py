@@ -12,7 +12,8 @@ from pseudocount_jax.bonus.forms import FORMS
 from pseudocount_jax.bonus.preprocess import coarse_frames
 from pseudocount_jax.bonus.rnd_networks import NETWORKS
 from pseudocount_jax.density import DensityModel
-from pseudocount_jax.density._cts import MAX_NODES
+from pseudocount_jax.density.context_trees.backends import AUTO, CHOICES
+from pseudocount_jax.density.context_trees.model import MAX_NODES
 from pseudocount_jax.envs import Environment
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ class CTSConfig(BonusConfig):
         _LEVELS, optional(count(2, 256)), "grey levels of the frame that CTS models"
     )
     cts_nodes: int = setting(MAX_NODES, count(0), "the most nodes of a pixel; 0 is the whole tree")
+    cts_backend: str = setting(AUTO, choice(CHOICES), f"one of {', '.join(CHOICES)}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,11 @@ def _cts_model(config: CTSConfig, env: Environment) -> DensityModel:
     shape, levels = _cts_frames(config, env)
     # In a single row, only the neighbour to the left is in the frame.
     return density.cts(
-        shape, levels, depth=4 if shape[0] > 1 else 1, max_nodes=config.cts_nodes or None
+        shape,
+        levels,
+        depth=4 if shape[0] > 1 else 1,
+        max_nodes=config.cts_nodes or None,
+        backend=config.cts_backend,
     )
 
 

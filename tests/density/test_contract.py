@@ -11,6 +11,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.density import cts, dirichlet, empirical, factored, mixture, step_size
+from tests.density.cts_cases import BACKENDS
 
 KEY = jax.random.key(0)
 
@@ -22,7 +23,7 @@ def every(*sizes):
 PAIRS, FRAMES = every(3, 2), every(2, 2, 2, 2).reshape(-1, 2, 2)
 INNER = mixture([dirichlet(np.ones((3, 2))), factored([3, 2], prior=0.5)])
 CASES = {
-    "cts": (cts((2, 2), 2), FRAMES),
+    **{f"cts, {name}": (cts((2, 2), 2, backend=name), FRAMES) for name in BACKENDS},
     "pixelcnn": (pc.density.pixelcnn((2, 2), 2), FRAMES),
     "empirical": (empirical(5), np.arange(5)),
     "dirichlet pairs": (dirichlet([[0.5, 2], [0, 1], [3, 0.1]]), PAIRS),

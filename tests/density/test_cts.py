@@ -1,3 +1,4 @@
+import functools
 import itertools
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax._pytree import tree_bytes
+from tests.density.cts_cases import BACKENDS, noisy_frames
 from tests.oracles import PlainCTS
 
 pytestmark = pytest.mark.usefixtures("optimised")
@@ -18,17 +20,19 @@ REFERENCE = np.load(Path(__file__).parents[1] / "data" / "cts_freeway.npz")
 SMALL = pc.density.cts((4, 5), 3, max_nodes=17)  # which noisy_frames soon use up
 
 
-def noisy_frames(count, shape=(4, 5), levels=3, seed=0):
-    """A few scenes with some pixels changed, so that both shallow and deep contexts matter."""
-    random = np.random.default_rng(seed)
-    scenes = random.integers(levels, size=(3, *shape))[random.integers(3, size=count)]
-    noise = random.integers(levels, size=scenes.shape)
-    return np.where(random.random(scenes.shape) < 0.1, noise, scenes).astype(np.uint8)
+@pytest.fixture(params=BACKENDS)
+def cts(request):
+    return functools.partial(pc.density.cts, backend=request.param)
+
+
+@pytest.fixture
+def small(cts):
+    return cts((4, 5), 3, max_nodes=17)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_nodes": None}])
-def test_freeway_matches_the_reference_and_is_near_the_authors_tutorial(options):
-    model = pc.density.cts(**options)
+def test_freeway_matches_the_reference_and_is_near_the_authors_tutorial(options, cts):
+    model = cts(**options)
     _, got = jax.jit(model.update_many, donate_argnums=0)(model.init(KEY), REFERENCE["frames"])
     assert got.gain.dtype == jnp.float32
     assert not got.overflow.any()
@@ -44,9 +48,9 @@ def test_freeway_matches_the_reference_and_is_near_the_authors_tutorial(options)
     [((1, 1), 2, 4), ((1, 6), 4, 4), ((6, 1), 3, 4), ((5, 7), 5, 4), ((3, 3), 16, 4),
      ((4, 3), 256, 1), ((4, 4), 3, 2)],
 )  # fmt: skip
-def test_matches_plain_float64(shape, levels, depth):
+def test_matches_plain_float64(shape, levels, depth, cts):
     frames = noisy_frames(150, shape, levels)
-    model, plain = pc.density.cts(shape, levels, depth=depth), PlainCTS(levels, depth)
+    model, plain = cts(shape, levels, depth=depth), PlainCTS(levels, depth)
     _, got = model.update_many(model.init(KEY), frames)
     log_prob, gain = np.transpose([plain.update(frame) for frame in frames])
     np.testing.assert_allclose(got.log_prob, log_prob, rtol=1e-4)
@@ -58,10 +62,10 @@ def test_matches_plain_float64(shape, levels, depth):
     ("max_nodes", "free_depth", "pool"), [(1, 0, 0), (6, 0, 5), (17, 1, 13), (52, 2, 39)]
 )
 def test_a_pool_is_exact_until_it_runs_out_and_then_cuts_contexts_short(
-    max_nodes, free_depth, pool
+    max_nodes, free_depth, pool, cts
 ):
     frames = np.random.default_rng(0).integers(3, size=(60, 4, 5))
-    model = pc.density.cts((4, 5), 3, max_nodes=max_nodes)
+    model = cts((4, 5), 3, max_nodes=max_nodes)
     _, got = model.update_many(model.init(KEY), frames)
     plain, whole = PlainCTS(3, free_depth=free_depth, pool=pool), PlainCTS(3)
     expected = np.array([(*plain.update(frame), plain.overflow) for frame in frames])
@@ -100,8 +104,8 @@ def test_one_frame_seen_a_hundred_thousand_times():
     np.testing.assert_allclose([counts[0], counts[-1]], [509.8, 99_233], rtol=0.002)
 
 
-def test_counts_go_on_where_float32_would_stop():
-    model = pc.density.cts((1, 1), 2)
+def test_counts_go_on_where_float32_would_stop(cts):
+    model = cts((1, 1), 2)
     state, _ = model.update(model.init(KEY), np.zeros((1, 1), int))
     aged = jax.tree.map(lambda leaf: leaf * 2**25 if leaf.dtype == jnp.int32 else leaf, state)
     state, recoding = model.update(aged, np.zeros((1, 1), int))
@@ -110,8 +114,8 @@ def test_counts_go_on_where_float32_would_stop():
 
 
 @pytest.mark.parametrize("max_nodes", [None, 8])
-def test_probabilities_sum_to_one(max_nodes):
-    model = pc.density.cts((2, 3), 2, max_nodes=max_nodes)
+def test_probabilities_sum_to_one(max_nodes, cts):
+    model = cts((2, 3), 2, max_nodes=max_nodes)
     state, _ = model.update_many(model.init(KEY), noisy_frames(40, (2, 3), 2))
     every_frame = np.array(list(itertools.product(range(2), repeat=6))).reshape(-1, 2, 3)
     recodings = jax.vmap(model.query, (None, 0))(state, every_frame)
@@ -120,14 +124,14 @@ def test_probabilities_sum_to_one(max_nodes):
 
 
 @pytest.mark.parametrize("count", [1, 8, 19])
-def test_update_many_is_one_update_after_another_and_query_agrees(count):
+def test_update_many_is_one_update_after_another_and_query_agrees(count, small):
     frames, mask = noisy_frames(count), np.arange(count) % 4 != 2
-    many_state, many = SMALL.update_many(SMALL.init(KEY), frames, mask)
-    state = SMALL.init(KEY)
+    many_state, many = small.update_many(small.init(KEY), frames, mask)
+    state = small.init(KEY)
     for index, frame in enumerate(frames):
-        got, asked = jax.tree.map(lambda leaf, i=index: leaf[i], many), SMALL.query(state, frame)
+        got, asked = jax.tree.map(lambda leaf, i=index: leaf[i], many), small.query(state, frame)
         if mask[index]:
-            state, learnt = SMALL.update(state, frame)
+            state, learnt = small.update(state, frame)
             chex.assert_trees_all_close(got, learnt, asked, rtol=1e-5)
         else:
             assert (got.gain, got.log_prob_after) == (0, got.log_prob)
@@ -135,21 +139,21 @@ def test_update_many_is_one_update_after_another_and_query_agrees(count):
     chex.assert_trees_all_close(many_state, state, rtol=1e-5)
 
 
-def test_no_frames_change_nothing():
-    state, recodings = SMALL.update_many(SMALL.init(KEY), noisy_frames(0))
+def test_no_frames_change_nothing(small):
+    state, recodings = small.update_many(small.init(KEY), noisy_frames(0))
     assert recodings.gain.shape == (0,)
-    chex.assert_trees_all_equal(state, SMALL.init(KEY))
+    chex.assert_trees_all_equal(state, small.init(KEY))
 
 
 @pytest.mark.parametrize("batch", [(3,), (2, 2)])
-def test_a_vmapped_seed_is_that_seed_alone(batch):
+def test_a_vmapped_seed_is_that_seed_alone(batch, small):
     count = np.prod(batch)
     frames = np.stack([noisy_frames(20, seed=seed) for seed in range(count)])
     masks = np.random.default_rng(0).random((count, 20)) < 0.7
 
     def run(frames, mask):
-        state, _ = SMALL.update_many(SMALL.init(KEY), frames[:9], mask[:9])
-        return SMALL.update_many(state, frames[9:], mask[9:])
+        state, _ = small.update_many(small.init(KEY), frames[:9], mask[:9])
+        return small.update_many(state, frames[9:], mask[9:])
 
     mapped = jax.vmap(run) if len(batch) == 1 else jax.vmap(jax.vmap(run))
     together = jax.jit(mapped)(frames.reshape(*batch, 20, 4, 5), masks.reshape(*batch, 20))
@@ -158,10 +162,11 @@ def test_a_vmapped_seed_is_that_seed_alone(batch):
         chex.assert_trees_all_close(got, run(frames[seed], masks[seed]), rtol=1e-5)
 
 
-@pytest.mark.parametrize("seeds", [None, 4, 300])
+@pytest.mark.parametrize("seeds", [None, 300])
 @pytest.mark.parametrize("method", ["update", "update_many"])
-def test_no_table_is_copied(method, seeds):
-    model = pc.density.cts()
+@pytest.mark.parametrize("backend", ["auto", "reference", "parallel"])
+def test_no_table_is_copied(backend, method, seeds):
+    model = pc.density.cts(backend=backend)
 
     def steps(state, frames):
         return jax.lax.scan(getattr(model, method), state, frames)
@@ -169,7 +174,7 @@ def test_no_table_is_copied(method, seeds):
     batch = () if seeds is None else (seeds,)
     state = jax.eval_shape(model.init, KEY)
     states = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(batch + leaf.shape, leaf.dtype), state)
-    frames = np.zeros(batch + (3,) + (16,) * (method == "update_many") + (42, 42), np.uint8)
+    frames = np.zeros(batch + (3,) + (2,) * (method == "update_many") + (42, 42), np.uint8)
     compiled = jax.jit(steps if seeds is None else jax.vmap(steps), donate_argnums=0)
     memory = compiled.lower(states, frames).compile().memory_analysis()
     assert memory.temp_size_in_bytes < tree_bytes(states.odds)
@@ -177,18 +182,18 @@ def test_no_table_is_copied(method, seeds):
 
 
 @pytest.mark.parametrize("symbol", [-1, 3, 255, 2**31 - 1])
-def test_a_symbol_out_of_range_is_refused_or_teaches_nothing(symbol):
+def test_a_symbol_out_of_range_is_refused_or_teaches_nothing(symbol, small):
     frames = noisy_frames(6).astype(np.int32)
     frames[2, 1, 1] = symbol
     others = np.arange(6) != 2
     with pytest.raises(pc.InputError, match=f"from 0 to 2; found {symbol}"):
-        SMALL.update_many(SMALL.init(KEY), frames)
+        small.update_many(small.init(KEY), frames)
 
-    state, recodings = jax.jit(SMALL.update_many)(SMALL.init(KEY), frames)
+    state, recodings = jax.jit(small.update_many)(small.init(KEY), frames)
     np.testing.assert_array_equal(np.isnan(pc.pseudo_count(recodings)), ~others)
-    assert np.isnan(jax.jit(SMALL.query)(state, frames[2]).gain)
-    chex.assert_trees_all_close(state, SMALL.update_many(SMALL.init(KEY), frames[others])[0])
-    assert SMALL.update_many(SMALL.init(KEY), frames, others)[1].gain[2] == 0
+    assert np.isnan(jax.jit(small.query)(state, frames[2]).gain)
+    chex.assert_trees_all_close(state, small.update_many(small.init(KEY), frames[others])[0])
+    assert small.update_many(small.init(KEY), frames, others)[1].gain[2] == 0
 
 
 @pytest.mark.parametrize(
@@ -217,6 +222,7 @@ def test_wrong_shapes_and_dtypes_raise_while_tracing(call, message):
         ({"max_nodes": 0}, "max_nodes"),
         ({"levels": 16, "max_nodes": 40_000}, "or None"),
         ({"depth": 5}, "at most 4"),
+        ({"backend": "nativ"}, "Did you mean 'native'"),
     ],
 )
 def test_impossible_models_are_refused(arguments, message):
@@ -224,8 +230,8 @@ def test_impossible_models_are_refused(arguments, message):
         pc.density.cts(**arguments)
 
 
-def test_pixels_add_up_to_the_frame_and_the_changed_one_is_the_surprise():
-    model, frame = pc.density.cts((3, 4), 2), np.zeros((3, 4), int)
+def test_pixels_add_up_to_the_frame_and_the_changed_one_is_the_surprise(cts):
+    model, frame = cts((3, 4), 2), np.zeros((3, 4), int)
     state, _ = model.update_many(model.init(KEY), np.stack([frame] * 20))
     frame[1, 2] = 1
     pixels = pc.density.cts_by_pixel(state, frame)

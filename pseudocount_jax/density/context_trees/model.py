@@ -7,9 +7,17 @@ from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
 from pseudocount_jax.counts import Recoding
-from pseudocount_jax.density import cts_learning, cts_tables
 from pseudocount_jax.density.base import DensityModel
-from pseudocount_jax.density.cts_tables import CONTEXT, MAX_ENTRIES, MAX_POOL, CTSState, Tree
+from pseudocount_jax.density.context_trees import reference
+from pseudocount_jax.density.context_trees.backends import AUTO, find_backend
+from pseudocount_jax.density.context_trees.tables import (
+    CONTEXT,
+    MAX_ENTRIES,
+    MAX_POOL,
+    CTSState,
+    Tree,
+    empty_state,
+)
 from pseudocount_jax.errors import InputError
 
 # The most that keeps the default state within 64 MB.
@@ -22,6 +30,7 @@ def cts(
     *,
     depth: int = 4,
     max_nodes: int | None = MAX_NODES,
+    backend: str = AUTO,
 ) -> DensityModel:
     """The CTS model of Bellemare et al. 2016, over frames of integers in [0, levels).
 
@@ -42,13 +51,17 @@ def cts(
             After that, a new context is predicted from the deepest node that it has, which is
             still a distribution, and the recoding's `overflow` says so. None is the whole tree,
             which takes 301 MB by default and grows as levels ** (depth + 1).
+        backend: "native" is a C++ kernel for the CPU, "parallel" suits a GPU or TPU, and
+            "reference" is plain JAX. "auto" takes the fastest for the device that the call is
+            compiled for. All share one state, and agree to 1e-4.
     """
     height, width = shape = _checks.check_frame_shape("shape", shape)
     tree = _checked_tree(levels, depth, max_nodes, height * width)
     num_counts = tree.num_rows * tree.levels * height * width
+    chosen = find_backend(backend, tree.levels)
 
     def init(key: jax.Array) -> CTSState:
-        return cts_tables.empty_state(tree, shape)
+        return empty_state(tree, shape)
 
     def checked(state: CTSState, name: str, x: ArrayLike, mask: jax.Array | bool) -> jax.Array:
         _checks.check_shape("For one seed of this model, state.counts", state.counts, (num_counts,))
@@ -59,11 +72,11 @@ def cts(
 
     def update(state: CTSState, x: ArrayLike) -> tuple[CTSState, Recoding]:
         frames = checked(state, "x", x, True)[None]
-        state, recodings = cts_learning.learn_frames(state, frames, jnp.ones(1, bool))
+        state, recodings = chosen.learn_frames(state, frames, jnp.ones(1, bool))
         return state, jax.tree.map(lambda leaf: leaf[0], recodings)
 
     def query(state: CTSState, x: ArrayLike) -> Recoding:
-        return cts_learning.query_frame(state, checked(state, "x", x, True))
+        return chosen.query_frame(state, checked(state, "x", x, True))
 
     def update_many(
         state: CTSState, xs: ArrayLike, mask: ArrayLike | None = None
@@ -71,7 +84,7 @@ def cts(
         if np.ndim(xs) != 3:
             raise InputError(f"xs must have shape [n, {height}, {width}], not {[*np.shape(xs)]}.")
         mask = _checks.as_flags("mask", mask, np.shape(xs)[:1])
-        return cts_learning.learn_frames(state, checked(state, "xs", xs, mask), mask)
+        return chosen.learn_frames(state, checked(state, "xs", xs, mask), mask)
 
     return DensityModel(init, update, query, update_many)
 
@@ -87,7 +100,7 @@ def cts_by_pixel(state: CTSState, x: ArrayLike) -> Recoding:
         raise InputError("state must be one seed's state of pc.density.cts.")
     _checks.check_shape("x", x, state.shape)
     frame = _checks.as_indices("x", x, state.tree.levels)
-    pixels = cts_learning.query_pixels(state, frame)
+    pixels = reference.query_pixels(state, frame)
     return jax.tree.map(lambda leaf: leaf.reshape(state.shape), pixels)
 
 
