@@ -10,6 +10,7 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax._tally import Tally
 from pseudocount_jax.agents import replay
+from tests.density.cts_cases import BACKENDS
 
 KEY = jax.random.key(0)
 MOST = 2**31 - 1
@@ -18,7 +19,9 @@ MODELS = {
     "dirichlet": (pc.density.dirichlet([1, 1, 1]), np.int64(1)),
     "step_size": (pc.density.step_size(3, lambda n: 1 / n), np.int64(1)),
     "factored": (pc.density.factored([2, 2], [[], [0]], prior=0.5), np.array([1, 1])),
-    "cts": (pc.density.cts((1, 2), 2, depth=2), np.array([[1, 1]])),
+} | {
+    f"cts, {name}": (pc.density.cts((1, 2), 2, depth=2, backend=name), np.array([[1, 1]]))
+    for name in BACKENDS
 }
 
 
@@ -77,10 +80,10 @@ def test_mdp_agents_stop_counting_a_full_pair():
 
 def test_an_endless_episode_stays_open_in_the_replay():
     memory = replay.empty_replay(4, 1, (1,))
-    step = jax.tree.map(lambda table: table[0], memory.steps)
+    step = jax.tree.map(lambda table: table[:1], memory.steps)
     memory = dataclasses.replace(memory, open_rows=jnp.array([MOST]))
-    step = dataclasses.replace(step, valid=jnp.array([True]))
-    assert replay.add(memory, step, jnp.zeros(1), 0.5).open_rows == MOST
+    step = dataclasses.replace(step, valid=jnp.array([[True]]))
+    assert replay.add(memory, step, jnp.zeros((1, 1)), 0.5).open_rows == MOST
 
 
 @pytest.mark.parametrize("shift", [np.int64(2**32), np.int64(-(2**32)), np.uint64(2**63)])

@@ -183,7 +183,7 @@ def _remember(config: DQNConfig, env: Environment, state: DQNState, rollout: Rol
         # Were a truncated episode charged for ever after, ending it sooner would pay.
         terminated = rollout.outcome.last
     steps = replays.experience_of(env, rollout, reward, terminated)
-    replay = replays.add_rollout(state.replay, steps, rollout.extras, config.discount)
+    replay = replays.add(state.replay, steps, rollout.extras, config.discount)
     return dataclasses.replace(state, replay=replay, reward_scale=scale)
 
 

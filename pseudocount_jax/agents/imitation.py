@@ -64,7 +64,7 @@ def remember(config: OnPolicyConfig, env: Environment, memory: Memory, rollout: 
     rows = (memory.replay.cursor + jnp.arange(len(reward))) % len(memory.expected)
     return Memory(
         # A truncated episode is credited only with what it earned.
-        replay=replays.add_rollout(memory.replay, steps, jnp.zeros_like(reward), config.discount),
+        replay=replays.add(memory.replay, steps, jnp.zeros_like(reward), config.discount),
         expected=memory.expected.at[rows].set(rollout.extras.values.reward, unique_indices=True),
     )
 

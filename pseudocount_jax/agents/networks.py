@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -9,18 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
-from pseudocount_jax._layers import convolve
 from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax.agents.convolutions import Convolution, Weights, as_floats, convolved
 from pseudocount_jax.errors import InputError
 
 _RELU_GAIN = math.sqrt(2)
-
-
-class Convolution(NamedTuple):
-    planes: int
-    size: int
-    stride: int
-    layer_norm: bool = False
 
 
 class Dense(NamedTuple):
@@ -53,34 +47,40 @@ class Torso(nn.Module):
 
     @nn.compact
     def __call__(self, observations: jax.Array) -> jax.Array:
-        architecture = NETWORKS[self.network]
-        x = observations.astype(jnp.float32) / (255 if observations.dtype == jnp.uint8 else 1)
+        layers, dense_layers = NETWORKS[self.network]
         # A layer's name seeds its weights, and is their name in a checkpoint.
-        names = (f"Dense_{index}" for index in itertools.count())
-        for convolution in architecture.convolutions:
-            if x.ndim != 4 or min(x.shape[1:3]) < convolution.size:
+        names, norm_names = (_numbered(kind) for kind in ("Dense", "LayerNorm"))
+        shape, weights = observations.shape[1:], []
+        for layer in layers:
+            if len(shape) != 3 or min(shape[:2]) < layer.size:
                 raise InputError(
                     f"Observations of shape {list(observations.shape[1:])} are too small for the"
                     f" {self.network!r} network. Use --network mlp, or larger frames [H, W, C]."
                 )
-            x = _activate(_Convolve(convolution, name=next(names))(x), convolution.layer_norm)
+            own = _Kernel(name=next(names))(layer.size**2 * shape[2], layer.planes)
+            norm = _Norm(name=next(norm_names))(layer.planes) if layer.layer_norm else ()
+            weights.append(Weights(*own, *norm))
+            shape = (*((side - layer.size) // layer.stride + 1 for side in shape[:2]), layer.planes)
+        x = convolved(layers, weights, observations) if layers else as_floats(observations)
         x = x.reshape(len(x), -1)
-        for dense in architecture.dense:
+        for dense in dense_layers:
             x = nn.Dense(dense.units, kernel_init=orthogonal(_RELU_GAIN), name=next(names))(x)
-            x = _activate(x, dense.layer_norm)
+            x = nn.relu(nn.LayerNorm(name=next(norm_names))(x) if dense.layer_norm else x)
         return x
 
 
-class _Convolve(nn.Module):
-    layer: Convolution
-
+class _Kernel(nn.Module):
     @nn.compact
-    def __call__(self, images: jax.Array) -> jax.Array:
-        planes, size, stride, _ = self.layer
-        shape = size * size * images.shape[-1], planes
-        kernel = self.param("kernel", orthogonal(_RELU_GAIN), shape, jnp.float32)
-        bias = self.param("bias", nn.initializers.zeros, (planes,), jnp.float32)
-        return convolve(images, kernel, size, stride) + bias[None, None, None]
+    def __call__(self, inputs: int, planes: int) -> tuple[jax.Array, jax.Array]:
+        kernel = self.param("kernel", orthogonal(_RELU_GAIN), (inputs, planes), jnp.float32)
+        return kernel, self.param("bias", nn.initializers.zeros, (planes,), jnp.float32)
+
+
+class _Norm(nn.Module):
+    @nn.compact
+    def __call__(self, planes: int) -> tuple[jax.Array, jax.Array]:
+        scale = self.param("scale", nn.initializers.ones, (planes,), jnp.float32)
+        return scale, self.param("bias", nn.initializers.zeros, (planes,), jnp.float32)
 
 
 class ActorCritic(nn.Module):
@@ -131,5 +131,5 @@ def orthogonal(scale: float) -> nn.initializers.Initializer:
     return initialise
 
 
-def _activate(x: jax.Array, layer_norm: bool) -> jax.Array:
-    return nn.relu(nn.LayerNorm()(x) if layer_norm else x)
+def _numbered(kind: str) -> Iterator[str]:
+    return (f"{kind}_{index}" for index in itertools.count())

@@ -8,8 +8,12 @@ from jax.typing import DTypeLike
 
 from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._turns import most_of_any_seed
 from pseudocount_jax.agents.rollout import Rollout
 from pseudocount_jax.envs import Environment
+
+# Returns are worked out for this many rows at a time.
+_BLOCK = 64
 
 
 @pytree_dataclass
@@ -29,8 +33,7 @@ class Replay:
 
     steps: Experience  # [rows, N, ...]
     age: jax.Array  # [rows, N] int32, earlier steps of the same episode
-    returns: jax.Array  # [rows, N] float32, discounted, as far as the episode has been played
-    next_discount: jax.Array  # [rows, N] float32, of the next reward in that; 0 once it is whole
+    returns: jax.Array  # [rows, N] float32, discounted; meaningless until the episode has ended
     open_rows: jax.Array  # [N] int32, the rows so far of the episode under way
     cursor: jax.Array  # [] int32, the row to be written next
     size: jax.Array  # [] int32, the rows in use
@@ -65,7 +68,6 @@ def empty_replay(
         ),
         age=table(jnp.int32),
         returns=table(jnp.float32),
-        next_discount=table(jnp.float32),
         open_rows=jnp.zeros(num_envs, jnp.int32),
         cursor=jnp.zeros((), jnp.int32),
         size=jnp.zeros((), jnp.int32),
@@ -85,7 +87,6 @@ def empty_replay_for(env: Environment, size: int) -> Replay:
 def experience_of(
     env: Environment, rollout: Rollout, reward: jax.Array, terminated: jax.Array
 ) -> Experience:
-    """[T, N], to be added a row at a time."""
     return Experience(
         frame=rollout.observation[..., -1] if env.has_frames else rollout.observation,
         action=rollout.action.astype(jnp.int32),
@@ -95,36 +96,60 @@ def experience_of(
     )
 
 
-def add(replay: Replay, step: Experience, value: jax.Array, discount: float) -> Replay:
-    """Writes one row, and extends the returns of the episodes under way.
+def add(replay: Replay, steps: Experience, values: jax.Array, discount: float) -> Replay:
+    """Writes [T, N] steps, and the returns of the episodes that end in them.
 
-    `value` [N] is the agent's estimate for the observation acted on. On the reset step after a
-    truncation, it stands in for the rewards that were cut off.
+    Its cost does not grow with the replay. `values` [T, N] are the agent's estimates for the
+    observations acted on. On the reset step after a truncation, that stands in for the rewards
+    that were cut off.
     """
-    rows = len(replay.age)
-    is_new = (jnp.arange(rows) == replay.cursor)[:, None]
-    weight = jnp.where(is_new, 1, replay.next_discount)
-    earned = jnp.where(step.valid, step.reward, value)
-    decay = jnp.where(step.valid & ~step.terminated, discount, 0)
-    # Not a plain product: 0 × NaN would erase the returns of the episodes that have ended.
-    gained = jnp.where(weight > 0, weight * earned[None], 0)
-    return dataclasses.replace(
-        replay,
-        steps=jax.tree.map(lambda table, row: table.at[replay.cursor].set(row), replay.steps, step),
-        age=replay.age.at[replay.cursor].set(replay.open_rows),
-        returns=jnp.where(is_new, 0, replay.returns) + gained,
-        next_discount=weight * decay[None],
-        open_rows=jnp.where(step.valid, saturating_add(replay.open_rows, 1), 0),
-        cursor=(replay.cursor + 1) % rows,
-        size=jnp.minimum(replay.size + 1, rows),
+    rows, count = len(replay.age), len(values)
+    time = jnp.arange(count, dtype=jnp.int32)[:, None]
+    last_reset = jax.lax.cummax(jnp.where(steps.valid, -1, time), axis=0)
+    carried_on = saturating_add(replay.open_rows[None], time + 1)
+    open_rows = jnp.where(last_reset < 0, carried_on, time - last_reset)
+    ages = jnp.concatenate([replay.open_rows[None], open_rows[:-1]])
+    places = (replay.cursor + time[-rows:, 0]) % rows
+
+    def written(table: jax.Array, new: jax.Array) -> jax.Array:
+        return table.at[places].set(new[-rows:], unique_indices=True)
+
+    # From the new cursor, back to the start of the oldest episode that has just ended.
+    reach = jnp.where(last_reset[-1] < 0, 0, saturating_add(replay.open_rows, count))
+    replay = Replay(
+        steps=jax.tree.map(written, replay.steps, steps),
+        age=written(replay.age, ages),
+        returns=written(replay.returns, values),
+        open_rows=open_rows[-1],
+        cursor=(replay.cursor + count) % rows,
+        size=jnp.minimum(replay.size + count, rows),
     )
+    return dataclasses.replace(replay, returns=_returns(replay, jnp.minimum(reach, rows), discount))
 
 
-def add_rollout(replay: Replay, steps: Experience, values: jax.Array, discount: float) -> Replay:
-    """`add` for each row of [T, N]."""
-    return jax.lax.scan(
-        lambda replay, row: (add(replay, *row, discount), None), replay, (steps, values)
-    )[0]
+def _returns(replay: Replay, reach: jax.Array, discount: float) -> jax.Array:
+    """Works G = r + γG′ back from the cursor, for `reach` [N] rows. A reset step keeps its G."""
+    rows, steps = len(replay.age), replay.steps
+    size = min(_BLOCK, rows)
+
+    def chain(later: tuple, step: tuple) -> tuple[jax.Array, jax.Array]:
+        (later_sum, later_decay), (earned, decay) = later, step
+        # Not a plain product: 0 × NaN would spoil the episode before.
+        return earned + jnp.where(decay > 0, decay * later_sum, 0), decay * later_decay
+
+    def block(index: jax.Array, carry: tuple) -> tuple[jax.Array, jax.Array]:
+        returns, later = carry
+        back = index * size + 1 + jnp.arange(size, dtype=jnp.int32)
+        places = (replay.cursor - back) % rows
+        old, valid = returns[places], steps.valid[places]
+        decay = jnp.where(valid & ~steps.terminated[places], jnp.float32(discount), 0)
+        own = jax.lax.associative_scan(chain, (jnp.where(valid, steps.reward[places], old), decay))
+        new, _ = chain((later[None], 0), own)
+        kept = jnp.where(back[:, None] <= reach[None], new, old)
+        return returns.at[places].set(kept, unique_indices=True), new[-1]
+
+    blocks = most_of_any_seed((reach.max() + size - 1) // size)
+    return jax.lax.fori_loop(0, blocks, block, (replay.returns, jnp.zeros(len(reach), "f4")))[0]
 
 
 def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> Transitions:

@@ -76,3 +76,14 @@ def test_each_epoch_has_every_row_once():
 def test_uneven_minibatches_are_refused():
     with pytest.raises(pc.InputError, match="--minibatches"):
         pc.agents.ppo(pc.agents.PPOConfig(minibatches=7), pc.envs.maze(3), pc.bonus.none())
+
+
+def test_actions_are_drawn_with_the_policys_probabilities():
+    config = pc.agents.A2CConfig(network="mlp", rollout_steps=1)
+    agent = pc.agents.a2c(config, pc.envs.maze(4000), pc.bonus.none())
+    state, chances = jax.jit(agent.init)(jax.random.key(0)), [0.1, 0.2, 0.3, 0.4]
+    head = state.params["params"]["Dense_0"]
+    head.update(kernel=0 * head["kernel"], bias=np.log(chances, dtype=np.float32))
+    trained = agent.policy(state.params, state.key, state.actor.observation)
+    for actions in (agent.act(state)[1].action[0], trained):
+        np.testing.assert_allclose(np.bincount(actions) / 4000, chances, atol=0.03)

@@ -61,18 +61,23 @@ def test_learning_starts_and_the_target_follows_on_schedule():
         states.append(state)
         learnt.append(bool(metrics.learnt))
     assert learnt == [False, True, True, True]
+    assert len({str(jax.random.key_data(state.key)) for state in states}) == 5
     biases = np.array([state.params["params"]["Dense_0"]["bias"].sum() for state in states])
     assert (np.diff(biases) > 0).tolist() == learnt
     for state, source in zip(states, [0, 0, 0, 3, 3], strict=True):
         chex.assert_trees_all_equal(state.target_params, states[source].params)
 
 
-@pytest.mark.parametrize("optimistic", [False, True])
-def test_the_replay_gets_returns_with_the_bonus_in_them(optimistic):
+@pytest.mark.parametrize(
+    ("optimistic", "ending"),
+    [(False, "terminated_at"), (True, "terminated_at"), (True, "truncated_at")],
+)
+def test_the_replay_gets_returns_with_the_bonus_in_them(optimistic, ending):
     config = pc.agents.DQNConfig(**TINY, discount=0.5, learning_starts=9, optimistic=optimistic)
-    env = scripted_env([0, 0, 0, 0], terminated_at=[2])
+    env = scripted_env([0, 0, 0, 0], **{ending: [2]})
     agent = pc.agents.dqn(config, env, tenth_of_the_observation())
     state, _ = jax.lax.scan(lambda state, _: agent.step(state), agent.init(KEY), length=2)
+    assert state.replay.steps.terminated[1, 0]
     first, last = (0.1 - 0.5, 0.2 - 0.5 + 0.5**3 - 1) if optimistic else (0.1, 0.2)
     np.testing.assert_allclose(state.replay.returns[:2, 0], [first + last / 2, last], rtol=1e-6)
 

@@ -1,9 +1,11 @@
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from pseudocount_jax._layers import convolve, native_convolution
+from pseudocount_jax.agents.convolutions import Convolution, Weights, convolved, planes_last
 from pseudocount_jax.agents.networks import ActorCritic, Torso
 
 KEY = jax.random.key(0)
@@ -19,6 +21,33 @@ def test_each_platforms_convolution_is_the_sum_over_a_window(size, stride, way):
     with jax.default_matmul_precision("highest"):
         got = way(jnp.array(images), jnp.array(kernel.reshape(-1, 5)), size, stride)
     np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+def test_the_stack_matches_float64_and_the_cpus_gradient_is_the_plain_one():
+    random = np.random.default_rng(0)
+    layers = (Convolution(5, 4, 2, layer_norm=True), Convolution(3, 3, 1))
+    draw = lambda *shape: random.normal(size=shape).astype(np.float32)  # noqa: E731
+    weights = [Weights(draw(32, 5), draw(5), draw(5), draw(5)), Weights(draw(45, 3), draw(3))]
+    images, pull = random.integers(256, size=(37, 13, 10, 2), dtype=np.uint8), draw(37, 3, 2, 3)
+
+    x = images / 255
+    for (_, size, stride, has_norm), own in zip(layers, weights, strict=True):
+        windows = np.lib.stride_tricks.sliding_window_view(x, (size, size), axis=(1, 2))
+        kernel = own.kernel.reshape(size, size, x.shape[-1], -1)
+        x = np.einsum("bhwcij,ijcp->bhwp", windows[:, ::stride, ::stride], kernel) + own.bias
+        if has_norm:
+            x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-6)
+            x = x * own.norm_scale + own.norm_bias
+        x = np.maximum(x, 0)
+
+    def with_gradient(way):
+        output, pull_back = jax.vjp(lambda weights: way(layers, weights, images), weights)
+        return output, pull_back(pull)
+
+    with jax.default_matmul_precision("highest"):
+        got, plain = (jax.jit(with_gradient, static_argnums=0)(f) for f in (convolved, planes_last))
+    np.testing.assert_allclose([got[0], plain[0]], [x, x], rtol=1e-4, atol=1e-4)
+    chex.assert_trees_all_close(got[1], plain[1], rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])

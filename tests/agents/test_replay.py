@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +15,12 @@ KEY = jax.random.key(0)
 TERMINATES, TRUNCATED, STEPS = 2, 5, 10
 
 
+@jax.jit
+def add_row(memory, step, value, discount):
+    return replay.add(memory, *jax.tree.map(lambda leaf: leaf[None], (step, value)), discount)
+
+
+@functools.cache
 def filled(rows, steps=STEPS):
     memory = replay.empty_replay(rows, 1, (1, 1))
     for time in range(steps):
@@ -23,7 +31,7 @@ def filled(rows, steps=STEPS):
             terminated=jnp.array([time == TERMINATES]),
             valid=jnp.array([time - 1 not in (TERMINATES, TRUNCATED)]),
         )
-        memory = replay.add(memory, step, jnp.array([100.0]), discount=0.5)
+        memory = add_row(memory, step, jnp.array([100.0]), discount=0.5)
     return memory
 
 
@@ -93,9 +101,54 @@ def test_a_bad_reward_spoils_only_its_own_episode(bad):
     memory = filled(16)
     step = jax.tree.map(lambda table: table[STEPS - 1], memory.steps)
     step = replay.Experience(**vars(step) | {"reward": jnp.array([bad])})
-    after = replay.add(memory, step, jnp.zeros(1), discount=0.5)
+    after = add_row(memory, step, jnp.zeros(1), discount=0.5)
+    reset = jax.tree.map(lambda table: table[TRUNCATED + 1], memory.steps)
+    after = add_row(after, reset, jnp.zeros(1), discount=0.5)
     np.testing.assert_array_equal(after.returns[:7], memory.returns[:7])
     assert not np.isfinite(after.returns[7:11]).any()
+
+
+@pytest.mark.parametrize(("rows", "count"), [(700, 10), (150, 30), (7, 20)])
+def test_returns_match_float64_for_long_episodes_of_vmapped_seeds(rows, count):
+    random, shape = np.random.default_rng(rows), (2, 600, 3)
+    ends = random.random(shape) < np.array([0.003, 0.02, 0.3])
+    valid = ~np.roll(ends, 1, axis=1)
+    terminated = ends & (random.random(shape) < 0.5)
+    reward, value = random.random((2, *shape), np.float32)
+    steps = replay.Experience(
+        frame=np.zeros(shape, np.uint8), action=np.zeros(shape, np.int32), reward=reward,
+        terminated=terminated, valid=valid,
+    )  # fmt: skip
+
+    def fill(*film):
+        rollouts = jax.tree.map(lambda leaf: leaf.reshape(-1, count, 3), film)
+        add = lambda memory, rollout: (replay.add(memory, *rollout, 0.99), None)  # noqa: E731
+        memory, _ = jax.lax.scan(add, replay.empty_replay(rows, 3, ()), rollouts)
+        return memory.returns, memory.age, replay.with_known_return(memory, 1)
+
+    returns, ages, known = jax.device_get(jax.jit(jax.vmap(fill))(steps, value))
+    expected = np.full((2, 601, 3), np.nan)
+    for t in reversed(range(600)):
+        ahead = np.where(terminated[:, t] & (t < 599), 0, 0.99 * expected[:, t + 1])
+        expected[:, t] = np.where(valid[:, t], reward[:, t] + ahead, value[:, t])
+    times = np.arange(max(0, 600 - rows), 600)
+    expected, known = expected[:, times], known[:, times % rows]
+    np.testing.assert_array_equal(known, valid[:, times] & ~np.isnan(expected))
+    np.testing.assert_allclose(returns[:, times % rows][known], expected[known], rtol=1e-5)
+    resets = np.maximum.accumulate(np.where(valid, -1, np.arange(600)[:, None]), axis=1)
+    np.testing.assert_array_equal(
+        ages[:, times[1:] % rows], times[:-1, None] - resets[:, times[:-1]]
+    )
+
+
+@pytest.mark.usefixtures("optimised")
+def test_adding_copies_no_table():
+    memory = jax.eval_shape(jax.vmap(lambda: replay.empty_replay(10**6, 2, (3,)), axis_size=2))
+    steps, values = jax.eval_shape(
+        lambda *parts: jax.tree.map(lambda leaf: leaf[:, :4], parts), memory.steps, memory.returns
+    )
+    add = jax.jit(jax.vmap(functools.partial(replay.add, discount=0.9)), donate_argnums=0)
+    assert add.lower(memory, steps, values).compile().memory_analysis().temp_size_in_bytes < 10**5
 
 
 def test_rebuilt_stacks_are_the_emulators_own():
@@ -111,11 +164,7 @@ def test_rebuilt_stacks_are_the_emulators_own():
         terminated=rollout.outcome.terminated,
         valid=rollout.valid,
     )
-    memory, _ = jax.lax.scan(
-        lambda memory, step: (replay.add(memory, step, jnp.zeros(2), 0.9), None),
-        replay.empty_replay(24, 2, (42, 42)),
-        steps,
-    )
+    memory = replay.add(replay.empty_replay(24, 2, (42, 42)), steps, jnp.zeros((35, 2)), 0.9)
     batch = jax.device_get(replay.sample(memory, KEY, 200, stack=4))
     place = np.divmod(batch.action[batch.valid], 2)
     np.testing.assert_array_equal(batch.observation[batch.valid], rollout.observation[place])

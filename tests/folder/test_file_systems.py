@@ -2,9 +2,9 @@
 
 import errno
 import fcntl
+import io
 import os
 import re
-from pathlib import Path
 
 import numpy as np
 import orbax.checkpoint as ocp
@@ -18,6 +18,8 @@ from pseudocount_jax.folder.checkpoints import load_checkpoint, save_checkpoint
 from pseudocount_jax.folder.positions import Position, checkpoint_path
 from tests.processes import TINY
 
+FULL = "/dev/full"
+needs_full = pytest.mark.skipif(not os.path.exists(FULL), reason=f"needs {FULL}")
 ARRAYS = {"params.kernel": np.arange(6, dtype=np.float32).reshape(2, 3), "n": np.zeros((), "i4")}
 NAMES = [
     "left\\right", "gs:", "logs:", "[a]*", "a.__lock", "50%20 #1?", "é 漢", "a\nb", " a ",
@@ -73,10 +75,11 @@ def test_other_ways_to_have_no_locks(code, tmp_path, monkeypatch):
     assert not locks.has_locks(tmp_path)
 
 
+@needs_full
 def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path):
     path = tmp_path / "config.json"
     path.write_text("old")
-    files.draft_of(path).symlink_to("/dev/full")
+    files.draft_of(path).symlink_to(FULL)
     with pytest.raises(OSError, match=f"No space left on device: '{re.escape(str(path))}'"):
         files.write_json(path, {})
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
@@ -91,8 +94,11 @@ def test_a_table_that_cannot_grow_is_named(tmp_path, monkeypatch):
         pc.runs.train(out=tmp_path, frames=200, seeds=2, progress=False, **TINY)
 
 
+@needs_full
 def test_a_full_disk_under_tensorboard_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(record_writer, "open_file", lambda _: Path("/dev/full").open("wb"))
+    monkeypatch.setattr(
+        record_writer, "open_file", lambda _: io.BufferedWriter(io.FileIO(FULL, "w"))
+    )
     with pytest.raises(OSError, match=r"No space left on device: '.*tensorboard'"):
         pc.runs.train(out=tmp_path, frames=2000, seeds=2, tensorboard=True, progress=False, **TINY)
     assert pc.runs.load_seed(tmp_path).frame > 0

@@ -10,8 +10,10 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.folder.checkpoints import load_newest
+from pseudocount_jax.folder.checkpoints import load_newest, save_checkpoint
 from pseudocount_jax.folder.layout import FORMAT_VERSION
+from pseudocount_jax.folder.migrations import arrays_to_derive
+from pseudocount_jax.folder.positions import Position, checkpoint_path
 from pseudocount_jax.folder.settings import INCIDENTAL, WHEN_ABSENT
 from pseudocount_jax.runs.config import configure
 from tests.processes import contents
@@ -48,14 +50,30 @@ def test_runs_too_large_to_keep_would_find_their_arrays(run, version):
     pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
     stored = json.loads((DATA / f"format_{version}_arrays.json").read_text())[run]
     derived = {"spare_transitions": "int32[]"} if version == 1 else {}
-    assert checkpoint_arrays(stored["settings"]) == stored["arrays"] | derived
+    read = {name: kind for name, kind in stored["arrays"].items() if "next_discount" not in name}
+    assert checkpoint_arrays(stored["settings"]) == read | derived
 
 
-def test_the_clock_of_format_1_loses_its_reset_steps():
+def test_the_clock_of_format_1_loses_its_reset_steps(tmp_path):
     like = dict.fromkeys(("num_steps", "spare_transitions"), np.int32(0))
     position, arrays = load_newest(STORED / "dqn", 3, like)
     assert (position.frame, position.steps) == (122, 8)  # of 16 moves each
     assert arrays == {"num_steps": 7, "spare_transitions": 10}
+
+    config = json.loads((STORED / "dqn" / "config.json").read_text()) | {"env": "Pong"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    on_atari = arrays_to_derive(tmp_path, Position(seed=3, frame=4 * 122), 1)
+    assert on_atari == arrays
+
+
+def test_a_checkpoint_that_is_renamed_or_of_other_settings_is_not_loaded(tmp_path):
+    save_checkpoint(tmp_path, Position(seed=0, frame=5), arrays := {"n": np.zeros(2, np.int32)})
+    for other in (np.zeros(3, np.int32), np.zeros(2, np.float32)):
+        with pytest.raises(pc.InputError, match="its n does not fit the settings"):
+            load_newest(tmp_path, 0, {"n": other})
+    checkpoint_path(tmp_path, 0, 5).rename(checkpoint_path(tmp_path, 1, 5))
+    with pytest.raises(pc.InputError, match="it holds seed 0 at frame 5"):
+        load_newest(tmp_path, 1, arrays)
 
 
 @pytest.mark.parametrize("run", RUNS)

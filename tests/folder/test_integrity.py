@@ -74,6 +74,12 @@ def test_a_table_that_was_sorted_and_saved_again_scores_the_same(options, finish
         (with_cell(1700, "return", 0), "'return' between frame 10010 of seed 0 and frame 5000 of"),
         (with_cell(3, "frame", 41), "changed or rounded 'frame'"),
         (lambda table: table.assign(**{"return": np.sort(table["return"])}), "'return'"),
+        (
+            lambda table: table.assign(
+                **{"return": np.roll(table["return"].values.reshape(3, -1), 1, 1).ravel()}
+            ),
+            "'return'",
+        ),
         (lambda table: table.round(), "changed or rounded 'return'"),
     ],
 )
