@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pseudocount_jax.runs import evaluate, load_seed
+from pseudocount_jax.runs.platforms import keep_cpu_backend
 
 
 def add_to(commands: Any) -> None:
@@ -25,6 +26,7 @@ def add_to(commands: Any) -> None:
 
 
 def _run(folder: str, seed: Any = None, gif: str | Path | None = None, **options: Any) -> None:
+    keep_cpu_backend()
     trained = load_seed(folder, seed)
     gif = gif or Path(folder) / f"seed-{trained.seed}.gif"
     played = evaluate(trained, gif=gif, **options)

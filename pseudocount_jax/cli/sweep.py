@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import jax
 from tabulate import tabulate
 
 from pseudocount_jax import sweeps
@@ -43,6 +44,7 @@ def add_to(commands: Any) -> None:
 
 
 def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
+    jax.config.update("jax_platforms", "cpu")  # an accelerator is for the jobs alone
     given = _read_file(Path(file).expanduser()) if file else {}
     if "method" in flags:
         methods = [(name, _method(name, pairs)) for name, *pairs in flags.pop("method")]

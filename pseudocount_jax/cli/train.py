@@ -14,6 +14,8 @@ from pseudocount_jax.cli.flags import add_run_settings
 from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.hosts import take_all_gpus_if_alone
+from pseudocount_jax.runs.platforms import keep_cpu_backend
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
 
@@ -62,6 +64,8 @@ def _join_hosts(
             f"Cannot join the hosts: {error} Give --coordinator HOST:PORT, --num-processes N and"
             " a --process-id from 0 to N - 1."
         ) from None
+    if distributed:
+        take_all_gpus_if_alone()
     # An orderly exit tells the other hosts, which would else wait for a missed heartbeat.
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
@@ -70,14 +74,14 @@ def _join_hosts(
 
 def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -> None:
     hosts = {name: settings.pop(name) for name in _HOST_FLAGS if name in settings}
-    config = configure(**settings)
     if show_settings:
-        print(json.dumps(config.settings(), indent=2))
+        print(json.dumps(configure(**settings).settings(), indent=2))
         return
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_dir("pseudocount-jax")
         jax.config.update("jax_compilation_cache_dir", cache)
-    if hosts:
+    keep_cpu_backend()
+    if hosts:  # before the settings are read, as importing gymnax starts JAX
         _join_hosts(**hosts)
     try:
         _summarise(train(out=out, progress=True, **settings))

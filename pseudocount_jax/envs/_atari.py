@@ -14,7 +14,7 @@ from pseudocount_jax._checks import check_size
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax._settings import Settings, count, number, setting
 from pseudocount_jax.envs.base import Environment, TimeStep, safe_actions
-from pseudocount_jax.envs.emulator import Emulator, Output
+from pseudocount_jax.envs.emulator import Emulator, Output, usable_cores
 from pseudocount_jax.envs.games import ROOM_BYTE, find_game, import_envpool
 from pseudocount_jax.errors import InputError
 
@@ -65,7 +65,7 @@ def atari(
         seeds: with more than one, call `reset` and `step` under a `jax.vmap` of that size.
         streams: for each seed, which of its independent random streams to play; 0 by default.
         use_callback: step through an ordered host callback, even where EnvPool's XLA calls work.
-            They do not on macOS, Windows or a TPU.
+            They do not on macOS, Windows, ROCm or a TPU.
     """
     game = find_game(game)
     num_envs = check_size("num_envs", num_envs)
@@ -86,6 +86,7 @@ def atari(
             f"{game}-v5",
             env_type="gymnasium",
             num_envs=len(seeds) * num_envs,
+            num_threads=min(len(seeds) * num_envs, usable_cores()),
             seed=[
                 stream_seed(seed, index, stream)
                 for seed, stream in zip(seeds, streams, strict=True)

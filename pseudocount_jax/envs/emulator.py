@@ -1,6 +1,7 @@
 """One EnvPool pool for all seeds, callable under `jit`, `scan` and `vmap`."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from jax.experimental import io_callback
 
 from pseudocount_jax.envs.seed_axis import call_for_all_seeds
+from pseudocount_jax.errors import InputError
 
 XLA_CALLS_OFFERED = sys.platform not in ("darwin", "win32")
 _RAM_BYTES = 128
@@ -19,6 +21,17 @@ _HANDLE_BYTES = 8
 # XLA calls have a pool's address compiled in, and crash the process once it is freed. Nothing
 # says when the last compiled function is gone, so these pools live as long as the process.
 _COMPILED_IN: list[Any] = []
+
+
+def usable_cores() -> int:
+    """Those of this job. EnvPool would start a worker for each core of the machine."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def has_xla_calls(device: jax.Device) -> bool:
+    """EnvPool registers them for the CPU and for CUDA. ROCm's platform is called "gpu" too."""
+    is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
+    return XLA_CALLS_OFFERED and (device.platform == "cpu" or is_cuda)
 
 
 class Output(NamedTuple):
@@ -72,7 +85,7 @@ class Emulator:
     def _xla_step(self) -> Callable | None:
         """None where EnvPool has no XLA calls, or was built for a newer XLA than this JAX has."""
         # This starts the back end too, which would else put off its refusal and then fail to start.
-        if jax.default_backend() == "tpu" or not XLA_CALLS_OFFERED:
+        if not has_xla_calls(jax.local_devices()[0]):
             return None
         try:
             step = self._pool.xla()[3]
@@ -106,6 +119,12 @@ class Emulator:
     def _on_host(
         self, call: Callable[[np.ndarray], tuple], handle: jax.Array, argument: jax.Array
     ) -> tuple[jax.Array, Output]:
+        if (platforms := jax.config.values["jax_platforms"]) and "cpu" not in platforms.split(","):
+            raise InputError(
+                "Atari's emulators are reached through JAX's CPU back end, which JAX_PLATFORMS="
+                f"{platforms} leaves out. Set JAX_PLATFORMS={platforms},cpu."
+            )
+
         def callback(handle: jax.Array, argument: jax.Array) -> tuple[jax.Array, Output]:
             return handle, _output(*call(np.asarray(argument)))
 

@@ -12,9 +12,10 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import write_json
 
-# The settings that say where a run goes and what it logs. They change nothing that it learns.
+# The settings that say where a run goes and what it logs. They change at most its rounding.
 INCIDENTAL = (
     "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
+    "cts_backend",
 )  # fmt: skip
 # These say which run it is, and no preset fills them in.
 CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from pseudocount_jax._settings import flag_of
@@ -22,6 +23,7 @@ from pseudocount_jax.runs.hosts import Hosts
 from pseudocount_jax.runs.interrupts import signals_held
 from pseudocount_jax.runs.loop import Callback, Loop, clear_write_errors, draw_figures
 from pseudocount_jax.runs.placement import place_seeds, split_evenly
+from pseudocount_jax.runs.platforms import devices_message
 from pseudocount_jax.runs.resuming import (
     as_started,
     check_holds,
@@ -130,6 +132,8 @@ def _run(
             env, agent = config.build(config.seeds[:1])
             groups = place_seeds(own_seeds, env, agent, config.run)
             like = array_shapes(state_shapes(agent))
+            devices = list(groups[0]) if groups else jax.local_devices()
+            _say(hosts, devices_message(devices, config.settings().get("cts_backend")))
         writer = RunWriter(
             folder,
             config.record(),

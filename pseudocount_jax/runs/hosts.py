@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import json
+import os
 import signal
+import socket
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,7 +18,24 @@ from jax._src.distributed import global_state
 from pseudocount_jax.errors import InputError
 
 _POLL_SECONDS = 0.05
+_PATIENCE_MS = 300_000
 _RUNS = itertools.count()
+
+
+def take_all_gpus_if_alone() -> None:
+    """Under SLURM or MPI, JAX gives each process one GPU, even if no other shares its machine.
+
+    Call this after `jax.distributed.initialize`, and before JAX starts.
+    """
+    store: Any = global_state.client
+    store.key_value_set(f"pseudocount/machine/{global_state.process_id}", socket.gethostname())
+    machines = [
+        store.blocking_key_value_get(f"pseudocount/machine/{process}", _PATIENCE_MS)
+        for process in range(global_state.num_processes)
+    ]
+    if machines.count(socket.gethostname()) == 1 and "JAX_LOCAL_DEVICE_IDS" not in os.environ:
+        for option in ("jax_cuda_visible_devices", "jax_rocm_visible_devices"):
+            jax.config.update(option, "all")
 
 
 class Hosts:

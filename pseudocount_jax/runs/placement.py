@@ -15,6 +15,7 @@ from pseudocount_jax.runs.states import state_shapes
 
 # Left free for the compiler and for error in the estimates.
 USABLE_SHARE = 0.8
+_ENDLESS_BYTES = 2**62
 
 # The seeds that train at one time, by device.
 Group = dict[jax.Device, range]
@@ -61,9 +62,7 @@ def _seeds_that_fit(
         device_bytes = host_bytes = memory_bytes or host_bytes
         emulator_bytes, memories = env.host_bytes, 1
     else:
-        stats = [device.memory_stats() for device in devices]
-        free_bytes = min(stat["bytes_limit"] - stat["bytes_in_use"] for stat in stats)
-        device_bytes = memory_bytes or USABLE_SHARE * free_bytes
+        device_bytes = memory_bytes or USABLE_SHARE * min(map(_free_bytes, devices))
         emulator_bytes, memories = 0, len(devices)
 
     if seed_bytes + emulator_bytes > device_bytes:
@@ -82,8 +81,14 @@ def _seeds_that_fit(
             f" memory, of {_size(host_bytes)} that can be used. Lower --num-envs, or split --seeds"
             " over several runs with --first-seed."
         )
-    # Saving or loading a checkpoint holds one more seed's state for a moment.
+    # Resuming holds one more seed's state for a moment.
     return memories * max(1, int((spare_bytes - state_bytes) // seed_bytes))
+
+
+def _free_bytes(device: jax.Device) -> float:
+    """Some allocators do not say. All seeds then go at once, unless --memory-gb is given."""
+    stats = device.memory_stats() or {}
+    return (stats.get("bytes_limit") or _ENDLESS_BYTES) - stats.get("bytes_in_use", 0)
 
 
 def _size(num_bytes: float) -> str:

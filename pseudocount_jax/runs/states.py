@@ -12,7 +12,7 @@ from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._serialization import is_key
 from pseudocount_jax.agents import Agent
 
-# A large array goes to the device in pieces of about this size, so that it is not copied whole.
+# A large array goes to and from the device in pieces of this size, and is never copied whole.
 _PIECE_BYTES = 2**26
 
 
@@ -37,9 +37,21 @@ def arrays_of_seed(states: PyTree, index: int) -> dict[str, np.ndarray]:
     def take(stack: jax.Array) -> np.ndarray:
         if all(device.platform == "cpu" for device in stack.devices()):
             return np.asarray(stack)[index, ...]  # a view, where indexing first would copy
-        return np.asarray(stack[index])
+        return fetch_in_pieces(stack, index)
 
     return {name: take(stack) for name, stack in named_arrays(states).items()}
+
+
+def fetch_in_pieces(stack: jax.Array, index: int) -> np.ndarray:
+    """`stack[index]` on the host. Indexing would first make a whole copy on the device."""
+    array = np.empty(stack.shape[1:], stack.dtype)
+    if array.nbytes <= _PIECE_BYTES:
+        return np.asarray(stack[index])
+    rows = _rows_in_a_piece(array)
+    for row in range(0, len(array), rows):
+        start = min(row, len(array) - rows)  # the last piece overlaps, to have the others' shape
+        array[start : start + rows] = _piece(stack, index, start, rows)
+    return array
 
 
 def state_from(shapes: PyTree, arrays: Mapping[str, Any], leading: tuple[int, ...] = ()) -> PyTree:
@@ -72,10 +84,20 @@ def stack_states(
 def _fill(stack: jax.Array, index: int, array: np.ndarray) -> jax.Array:
     if array.nbytes <= _PIECE_BYTES:
         return _put(stack, array, index, 0)
-    rows = max(1, len(array) * _PIECE_BYTES // array.nbytes)
+    rows = _rows_in_a_piece(array)
     for row in range(0, len(array), rows):
         stack = _put(stack, array[row : row + rows], index, row).block_until_ready()
     return stack
+
+
+def _rows_in_a_piece(array: np.ndarray) -> int:
+    return max(1, len(array) * _PIECE_BYTES // array.nbytes)
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _piece(stack: jax.Array, index: int, row: int, rows: int) -> jax.Array:
+    corner = (index, row, *[0] * (stack.ndim - 2))
+    return jax.lax.dynamic_slice(stack, corner, (1, rows, *stack.shape[2:]))[0]
 
 
 @functools.partial(jax.jit, donate_argnums=0)

@@ -54,7 +54,9 @@ class Trained:
 def load_seed(folder: str | os.PathLike[str], seed: int | None = None) -> Trained:
     """One seed of a run, finished or not. The default is the run's first."""
     folder = user_path("The run's folder", folder).absolute()
-    config = configure(**read_settings(folder))
+    settings = read_settings(folder)
+    settings.pop("cts_backend", None)  # this machine may lack it
+    config = configure(**settings)
     seed = config.seeds[0] if seed is None else count(0, 2**32)("seed", seed)
     if seed not in config.seeds:
         raise InputError(f"This run has seeds {config.seeds[0]} to {config.seeds[-1]}, not {seed}.")

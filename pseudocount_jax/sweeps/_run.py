@@ -16,6 +16,7 @@ from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import Listing, new_jobs_folder, read_listings, write_listings
 from pseudocount_jax.folder.writer import is_vacant, make_folder, occupied
 from pseudocount_jax.runs.config import sections_by_setting
+from pseudocount_jax.runs.platforms import on_the_cpu
 from pseudocount_jax.sweeps import local, slurm
 from pseudocount_jax.sweeps._status import RunStatus, statuses, tally
 from pseudocount_jax.sweeps.launch import Launch
@@ -56,7 +57,8 @@ def run(
         check_choice("setting", name, KEYS)
     launch = Launch(**{name: settings.pop(name) for name in _LAUNCH if name in settings})
     out = _checked_folder(out, launch)
-    runs = plan_runs(out, methods or {}, _axes(games, grid), settings, launch.seeds_per_job)
+    with on_the_cpu():
+        runs = plan_runs(out, methods or {}, _axes(games, grid), settings, launch.seeds_per_job)
     if launch.slurm:
         slurm.check_available()
     slots = [] if launch.slurm else local.slot_environments(launch)

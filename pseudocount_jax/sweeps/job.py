@@ -9,6 +9,7 @@ import submitit
 
 from pseudocount_jax.folder.sweep import clear_ending, write_ending
 from pseudocount_jax.runs import train
+from pseudocount_jax.runs.platforms import keep_cpu_backend
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Job(submitit.helpers.Checkpointable):
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+        keep_cpu_backend()
         log = Path(submitit.JobEnvironment().paths.stdout)
         clear_ending(log)  # from before it was requeued
         try:

@@ -1,4 +1,6 @@
 import gc
+import os
+from types import SimpleNamespace
 
 import chex
 import jax
@@ -63,11 +65,31 @@ def test_the_callback_serves_where_jax_refuses_envpools_xla_calls(monkeypatch):
     chex.assert_trees_all_equal(got, play(pc.envs.atari("Freeway", 2, use_callback=True), actions))
 
 
-def test_a_tpu_steps_through_the_callback(monkeypatch):
+@pytest.mark.parametrize(
+    ("platform", "version", "by_callback"),
+    [
+        ("tpu", "libtpu", True),
+        ("gpu", "PJRT C API\nrocm 603", True),
+        ("gpu", "cuda 12090", False),
+    ],
+)
+def test_tpus_and_rocm_step_through_the_callback(platform, version, by_callback, monkeypatch):
     env = pc.envs.atari("Freeway", 1)
     state, _ = env.reset(KEY)
-    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
-    assert "io_callback" in str(jax.make_jaxpr(env.step)(state, jnp.zeros(1, int)))
+    device = SimpleNamespace(platform=platform, client=SimpleNamespace(platform_version=version))
+    monkeypatch.setattr(jax, "local_devices", lambda: [device])
+    program = str(jax.make_jaxpr(env.step)(state, jnp.zeros(1, int)))
+    assert ("io_callback" in program) == (by_callback or not XLA_CALLS_OFFERED)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux gives jobs cores")
+@pytest.mark.parametrize(("cores", "workers"), [(3, 3), (64, 5)])
+def test_a_pool_has_a_worker_for_each_core_of_the_job(cores, workers, monkeypatch):
+    pools, make = [], envpool.make
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
+    monkeypatch.setattr(envpool, "make", lambda *a, **k: pools.append(make(*a, **k)) or pools[0])
+    jax.block_until_ready(pc.envs.atari("Freeway", 5).reset(KEY))
+    assert pools[0].config["num_threads"] == workers
 
 
 def test_only_game_over_ends_an_episode_and_the_room_is_read():

@@ -232,9 +232,12 @@ def test_the_metrics_held_at_once_do_not_grow_with_log_every(whole, tmp_path, mo
     assert rare.metrics["frame"].tolist() == [4008, 4008]
 
 
-def test_large_arrays_reach_the_device_in_pieces(monkeypatch):
+def test_large_arrays_go_to_and_from_the_device_in_pieces(monkeypatch):
     monkeypatch.setattr(states, "_PIECE_BYTES", 30)
     tables = np.arange(42, dtype=np.float32).reshape(2, 7, 3)
     shapes = {"table": jax.ShapeDtypeStruct((7, 3), np.float32)}
     stack = states.stack_states(shapes, ({"table": t} for t in tables), 2, jax.local_devices()[0])
     np.testing.assert_array_equal(stack["table"], tables)
+    np.testing.assert_array_equal(states.fetch_in_pieces(stack["table"], 1), tables[1])
+    piece = states._piece.lower(stack["table"], 1, 0, 2).compile().memory_analysis()
+    assert piece.output_size_in_bytes + piece.temp_size_in_bytes < tables[1].nbytes

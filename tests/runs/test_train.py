@@ -76,6 +76,13 @@ def test_final_scores_are_each_seeds_last_hundred_episodes(tmp_path):
     )
 
 
+def test_rooms_are_the_most_that_either_table_has_logged(tmp_path):
+    folder = write_run(tmp_path / "run", [[1] * 90])  # episodes end with 2 rooms, metrics with 3
+    np.testing.assert_array_equal(
+        pc.runs.load(folder).rooms_at([0, 5, 999, 1000]), [[np.nan, 1, 2, 3]]
+    )
+
+
 def test_what_is_no_run_or_a_newer_one_is_not_loaded(tmp_path):
     with pytest.raises(pc.InputError, match="no run folder"):
         pc.runs.load(tmp_path)

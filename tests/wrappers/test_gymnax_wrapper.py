@@ -70,3 +70,11 @@ def test_a_vmap_over_environments_and_what_is_no_environment_are_refused():
         envs.step(KEY, envs.reset(jax.random.PRNGKey(0))[1], 1)
     with pytest.raises(pc.InputError, match=r"gymnax\.make"):
         pc.wrappers.gymnax("CartPole-v1", spy(), 3)
+
+
+def test_an_episode_that_is_cut_short_is_followed_by_a_first_too():
+    env, params = gymnax.make("MountainCar-v0")
+    envs = pc.wrappers.gymnax(env, spy(), 1)
+    _, (_, terminated, _, info) = play(envs, KEY, 5, params.replace(max_steps_in_episode=2))
+    assert not terminated.any()
+    assert (info["bonus"][:, 0] > 500).tolist() == [True, False, True, False, True]

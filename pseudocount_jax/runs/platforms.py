@@ -1,0 +1,39 @@
+"""Which of JAX's back ends a process uses, and what to tell the user of it."""
+
+import contextlib
+import shutil
+from collections.abc import Sequence
+
+import jax
+
+from pseudocount_jax.density.context_trees.backends import name_on
+
+
+def keep_cpu_backend() -> None:
+    """Atari's callbacks need it, and JAX_PLATFORMS=cuda leaves it out. Call before JAX starts."""
+    if not _has_cpu():
+        jax.config.update("jax_platforms", f"{_chosen()},cpu")
+
+
+def on_the_cpu() -> contextlib.AbstractContextManager:
+    """Importing gymnax makes arrays, and a process's first array on a GPU reserves 75% of it."""
+    return jax.default_device("cpu") if _has_cpu() else contextlib.nullcontext()
+
+
+def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> str:
+    platform = devices[0].platform
+    kind = "CPU" if platform == "cpu" else devices[0].device_kind
+    message = f"Training on {len(devices)} {kind} device{'s' * (len(devices) > 1)}"
+    if cts_backend:
+        message += f", with CTS's {name_on(platform, cts_backend)} back end"
+    if platform == "cpu" and not _chosen() and shutil.which("nvidia-smi"):
+        message += ". To use this machine's NVIDIA GPU, first run: pip install 'jax[cuda12]'"
+    return f"{message}."
+
+
+def _chosen() -> str | None:
+    return jax.config.values["jax_platforms"]
+
+
+def _has_cpu() -> bool:
+    return "cpu" in (_chosen() or "cpu").split(",")
