@@ -6,13 +6,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from pseudocount_jax import _checks
 from pseudocount_jax._layers import Linear
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel
-from pseudocount_jax.density.gradient import gradient_model, learning_in_order
+from pseudocount_jax.density.gradient import GradientState, gradient_model, learning_in_order
 
 _REACH = 3
 # What the mask of a 7×7 convolution leaves: the offsets before the centre, in reading order.
@@ -84,7 +86,17 @@ def pixelcnn(
         _checks.check_shape(name, frames, np.shape(mask) + shape)
         return _checks.as_indices(name, frames, levels, used=mask)
 
-    learn = in_turn_on_cpu(learning_in_order(log_prob, optimiser, 0.0))
+    @in_turn_on_cpu
+    def learn(
+        state: GradientState, frames: jax.Array, mask: jax.Array
+    ) -> tuple[GradientState, Recoding]:
+        # The weights go in one vector, as a GPU would launch several kernels for each array.
+        networks, structure = jax.tree.flatten(state, is_leaf=lambda x: isinstance(x, Network))
+        vectors, (as_network, *_) = zip(*map(ravel_pytree, networks), strict=True)
+        in_order = learning_in_order(lambda w, x: log_prob(as_network(w), x), optimiser, 0.0)
+        state, recodings = in_order(jax.tree.unflatten(structure, vectors), frames, mask)
+        return jax.tree.map(as_network, state), recodings
+
     return gradient_model(lambda key: _draw(key, levels), optimiser, learn, checked)
 
 

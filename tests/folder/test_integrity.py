@@ -47,6 +47,11 @@ def with_cell(row, column, value):
     return change
 
 
+def with_two_returns_swapped(table):
+    table.loc[[0, 1], "return"] = table["return"][[1, 0]].to_numpy()
+    return table
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -74,12 +79,7 @@ def test_a_table_that_was_sorted_and_saved_again_scores_the_same(options, finish
         (with_cell(1700, "return", 0), "'return' between frame 10010 of seed 0 and frame 5000 of"),
         (with_cell(3, "frame", 41), "changed or rounded 'frame'"),
         (lambda table: table.assign(**{"return": np.sort(table["return"])}), "'return'"),
-        (
-            lambda table: table.assign(
-                **{"return": np.roll(table["return"].values.reshape(3, -1), 1, 1).ravel()}
-            ),
-            "'return'",
-        ),
+        (with_two_returns_swapped, "'return'"),
         (lambda table: table.round(), "changed or rounded 'return'"),
     ],
 )

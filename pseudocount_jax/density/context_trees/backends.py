@@ -66,14 +66,14 @@ def _by_platform(name: str, name_on_cpu: str) -> Backend:
         on_cpu = _first_calling(_advise_native, on_cpu)
     elsewhere = _BACKENDS["parallel"] if name == AUTO else _first_calling(_refuse_native, on_cpu)
 
-    def either(on_cpu: Callable, elsewhere: Callable) -> Any:
+    def either(on_cpu: Any, elsewhere: Any) -> Any:
         return jax.jit(functools.partial(jax.lax.platform_dependent, cpu=on_cpu, default=elsewhere))
 
     return Backend(*map(either, on_cpu, elsewhere))
 
 
 def _first_calling(action: Callable[[], object], backend: Backend) -> Backend:
-    def preceded(function: Callable) -> Any:
+    def preceded(function: Any) -> Any:
         return lambda state, frames, *rest: function(state, when_compiled(action, frames), *rest)
 
     return Backend(*map(preceded, backend))

@@ -20,15 +20,8 @@ _LIBRARY = "_pseudocount_cts"
 # In the kernel's names, so that a stale build is not called with arguments that it misreads.
 _INTERFACE = 1
 _LEARN, _QUERY = (f"cts_{name}_{_INTERFACE}" for name in ("learn", "query"))
-_TABLES = {
-    "counts": np.int32,
-    "totals": np.int32,
-    "odds": np.float32,
-    "root_odds": np.float32,
-    "links": np.int16,
-    "rows_used": np.int32,
-    "num_learnt": np.int32,
-}
+_TABLES = ("counts", "totals", "odds", "root_odds", "links", "rows_used", "num_learnt")
+_LINKING = {"links": np.int16, "rows_used": np.int32}
 _NO_LIMIT = 2**16
 MAX_LEVELS = 2**16 - 1
 
@@ -65,7 +58,8 @@ def learn_frames(
         input_output_aliases={2 + index: 1 + index for index in range(len(tables))},
         vmap_method="broadcast_all",
     )(_symbols(frames), mask, *tables, **_options(state, vector_width, threads))
-    changes = {name: table for name, table in zip(_TABLES, learnt, strict=True) if table.size}
+    named = zip(_TABLES, learnt, strict=True)
+    changes: dict[str, Any] = {name: table for name, table in named if table.size}
     return dataclasses.replace(state, **changes), _recodings(results, mask)
 
 
@@ -104,11 +98,8 @@ def _symbols(frames: jax.Array) -> jax.Array:
 
 def _tables(state: CTSState) -> list[jax.Array]:
     """A whole tree has no links, and the kernel is given empty ones."""
-    return [
-        jnp.zeros(0, dtype) if table is None else jax.lax.stop_gradient(table)
-        for name, dtype in _TABLES.items()
-        for table in [getattr(state, name)]
-    ]
+    empty = {name: jnp.zeros(0, dtype) for name, dtype in _LINKING.items() if state.tree.is_whole}
+    return jax.lax.stop_gradient([empty.get(name, getattr(state, name)) for name in _TABLES])
 
 
 def _options(

@@ -58,8 +58,9 @@ def _learn_chunk(state: CTSState, frames: jax.Array, mask: jax.Array) -> tuple[C
     rate = reference.switching_rate(totals[0])
 
     learns_odds = keep[None] & has_child
-    previous = _latest_earlier(rows[:-1], learns_odds)
-    prediction, new_odds = reference.estimate(counts[-1], totals[-1], tree.levels), []
+    previous = _previous_use(rows[:-1], learns_odds)
+    prediction = reference.estimate(counts[-1], totals[-1], tree.levels)
+    new_odds: list[jax.Array] = []
     for depth in reversed(range(tree.depth)):
         own = reference.estimate(counts[depth], totals[depth], tree.levels)
         odds = _odds_found(stored.odds[depth], previous[depth], own.prob, prediction.prob, rate)
@@ -67,7 +68,7 @@ def _learn_chunk(state: CTSState, frames: jax.Array, mask: jax.Array) -> tuple[C
         prediction = tree_where(has_child[depth], mixed, own)
         new_odds.insert(0, after)
 
-    is_last = learns_odds & ~_has_later(rows[:-1], learns_odds)
+    is_last = _is_last_use(rows[:-1], learns_odds)
     root_odds = jnp.where(is_last[0], new_odds[0], 0).sum(axis=0)
     state = dataclasses.replace(
         state,
@@ -113,22 +114,23 @@ def _odds_found(
     negative, so products of these lose no accuracy.
     """
 
-    def at(times: jax.Array, array: jax.Array) -> jax.Array:
-        return jnp.take_along_axis(array, times, axis=0, mode="clip", wrap_negative_indices=False)
+    def at(times: jax.Array, maps: jax.Array) -> jax.Array:
+        times = times.astype(jnp.int32)[None]
+        return jnp.take_along_axis(maps, times, axis=1, mode="clip", wrap_negative_indices=False)
 
-    def jump(_: int, carry: tuple) -> tuple:
-        (a, b, c, d), pointer = carry
-        e, f, g, h = (at(pointer, entry) for entry in (a, b, c, d))
+    def jump(_: int, maps: jax.Array) -> jax.Array:
+        a, b, c, d, pointer = maps
+        e, f, g, h, further = at(pointer, maps)
         product = a * e + b * g, a * f + b * h, c * e + d * g, c * f + d * h
-        product = tuple(entry / sum(product) for entry in product)
-        is_whole = pointer < 0
-        further = jnp.where(is_whole, pointer, at(pointer, pointer))
-        return tree_where(is_whole, (a, b, c, d), product), further
+        joined = jnp.stack([*(entry / sum(product) for entry in product), further])
+        return jnp.where(pointer[None] < 0, maps, joined)
 
-    maps = (1 - rate) * own, rate * child, rate * own, (1 - rate) * child
+    # A map's entries and its pointer share an array, as the loop would copy each array apart.
+    entries = (1 - rate) * own, rate * child, rate * own, (1 - rate) * child
+    maps = jnp.stack([*entries, previous.astype(jnp.float32)])
     # After k jumps, a frame holds the product over its node's last 2ᵏ uses.
-    maps, _ = jax.lax.fori_loop(0, (len(stored) - 1).bit_length(), jump, (maps, previous))
-    a, b, c, d = (at(previous, entry) for entry in maps)
+    maps = jax.lax.fori_loop(0, (len(stored) - 1).bit_length(), jump, maps)
+    a, b, c, d, _ = at(previous, maps)
     return jnp.where(previous < 0, stored, (a * stored + b) / (c * stored + d))
 
 
@@ -147,14 +149,14 @@ def _count_earlier(keys: jax.Array, counts: jax.Array) -> jax.Array:
     return (same & (other < time)).sum(axis=-2, dtype=jnp.int32)
 
 
-def _latest_earlier(keys: jax.Array, counts: jax.Array) -> jax.Array:
+def _previous_use(keys: jax.Array, counts: jax.Array) -> jax.Array:
     same, time, other = _pairs(keys, counts)
     return jnp.where(same & (other < time), other, -1).max(axis=-2)
 
 
-def _has_later(keys: jax.Array, counts: jax.Array) -> jax.Array:
-    same, time, other = _pairs(keys, counts)
-    return (same & (other > time)).any(axis=-2)
+def _is_last_use(keys: jax.Array, counts: jax.Array) -> jax.Array:
+    """In reversed time, since XLA would store the pairs if two reductions shared them."""
+    return counts & jnp.flip(_previous_use(jnp.flip(keys, -2), jnp.flip(counts, -2)) < 0, -2)
 
 
 def _first_use(keys: jax.Array, counts: jax.Array) -> jax.Array:
