@@ -123,8 +123,9 @@ void Recode(ffi::ThreadPool& pool, const Call& call) {
   const Shape& shape = call.options.shape;
   const int64_t seeds = call.Seeds(), count = call.NumFrames(), pixels = shape.Pixels();
   const int64_t blocks = (pixels + kLanes - 1) / kLanes, parts = std::min(blocks, kMostParts);
-  const int64_t threads = std::min({pool.num_threads(), call.options.threads, seeds * parts,
-                                    seeds * count * pixels / kLeastForAThread});
+  int64_t threads = std::min({pool.num_threads(), call.options.threads, seeds * parts,
+                              1 + seeds * count * pixels / kLeastForAThread});
+  threads = std::max<int64_t>(threads, 1);
   std::vector<Frame> frames(static_cast<size_t>(seeds * count));
   std::vector<Sums> sums(static_cast<size_t>(seeds * parts * count));
   const auto recode = RecoderUpTo(call.options.vector_width);
