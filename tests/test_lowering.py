@@ -17,6 +17,7 @@ FRAMES, VECTORS = np.zeros((3, 2, 84, 84), np.uint8), np.zeros((3, 2, 2), np.flo
 BONUSES = {
     "cts": (pc.bonus.cts(), FRAMES),
     "whole cts": (pc.bonus.cts(max_nodes=None), FRAMES),
+    "parallel cts": (pc.bonus.cts(backend="parallel"), FRAMES),
     "pixelcnn": (pc.bonus.pixelcnn(), FRAMES),
     "simhash": (pc.bonus.simhash(), FRAMES),
     "rnd": (pc.bonus.normalised(pc.bonus.rnd()), FRAMES),

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
 from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._when_compiled import when_compiled
+from pseudocount_jax._when_compiled import chosen_when_compiled
 from pseudocount_jax.errors import InputError
 
 
@@ -23,7 +23,7 @@ def call_for_all_seeds(call: Callable[..., PyTree], num_seeds: int, *args: jax.A
     def join(*args: jax.Array) -> list[jax.Array]:
         if num_seeds > 1:
             # JAX traces this unbatched form even under vmap, so it can refuse only if it is run.
-            args = tuple(when_compiled(lambda: _refuse(num_seeds), arg) for arg in args)
+            args = chosen_when_compiled(lambda _: _refuse(num_seeds), lambda *same: same, *args)
         return [jnp.broadcast_to(arg, (num_seeds, *arg.shape)) for arg in args]
 
     @join.def_vmap

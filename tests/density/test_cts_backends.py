@@ -97,7 +97,8 @@ for name in BACKENDS:
     expected = learn(states, films)[1].gain
     placed = jax.device_put((states, films), jax.NamedSharding(mesh, seeds))
     by_hand = jax.shard_map(learn, mesh=mesh, in_specs=seeds, out_specs=seeds, check_vma=False)
-    for sharded in (learn, by_hand):
+    checked = jax.shard_map(learn, mesh=mesh, in_specs=seeds, out_specs=seeds)
+    for sharded in (learn, by_hand, *[checked] * (name == "native")):
         np.testing.assert_allclose(jax.jit(sharded)(*placed)[1].gain, expected, rtol=1e-5)
 """,
         JAX_NUM_CPU_DEVICES="2",
@@ -117,6 +118,21 @@ def test_the_default_follows_the_platform_that_a_call_is_compiled_for():
     assert "take_along_axis" in lowered(model, "cuda")
     with pytest.raises(pc.InputError, match="only on a CPU"):
         lowered(pc.density.cts((4, 5), 3, backend="native"), "cuda")
+
+
+def test_the_default_can_be_exported_differentiated_and_run_without_jit():
+    model, frames = pc.density.cts((4, 5), 3), noisy_frames(3)
+    state = model.init(KEY)
+
+    def gains(root_odds):
+        return model.update_many(dataclasses.replace(state, root_odds=root_odds), frames)[1].gain
+
+    expected = gains(state.root_odds)
+    exported = jax.export.export(jax.jit(gains))(state.root_odds)
+    np.testing.assert_allclose(exported.call(state.root_odds), expected, rtol=1e-4)
+    assert not jax.jacrev(gains)(state.root_odds).any()
+    with jax.disable_jit():
+        np.testing.assert_allclose(gains(state.root_odds), expected, rtol=1e-6)
 
 
 def test_without_the_kernel_it_says_once_how_to_get_it(monkeypatch, caplog):

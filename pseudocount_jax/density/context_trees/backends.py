@@ -3,12 +3,12 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple
 
 import jax
 
 from pseudocount_jax._checks import check_choice
-from pseudocount_jax._when_compiled import when_compiled
+from pseudocount_jax._when_compiled import Target, chosen_when_compiled
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.context_trees import native, parallel, reference
 from pseudocount_jax.density.context_trees.tables import CTSState
@@ -39,7 +39,7 @@ CHOICES = (AUTO, *_BACKENDS)
 def name_on(platform: str, name: str = AUTO) -> str:
     """The back end that `name` stands for on a platform such as "cpu"."""
     if name == "native" and platform != "cpu":
-        _refuse_native()
+        raise InputError("CTS's native back end runs only on a CPU. Choose 'auto' or 'parallel'.")
     if name != AUTO:
         return name
     if platform != "cpu":
@@ -49,34 +49,36 @@ def name_on(platform: str, name: str = AUTO) -> str:
 
 def find_backend(name: str, levels: int) -> Backend:
     check_choice("CTS back end", name, CHOICES)
-    if levels > native.MAX_LEVELS and name == "native":
-        raise InputError(f"The native back end takes {native.MAX_LEVELS:,} levels. Choose 'auto'.")
-    if levels > native.MAX_LEVELS and name == AUTO:
-        return _BACKENDS["reference"]
+    if name not in (AUTO, "native"):
+        return _BACKENDS[name]
     if name == "native" and (reason := native.why_unavailable()):
         raise InputError(f"CTS's native back end cannot run, as {reason}. {_HOW_TO_BUILD}")
-    return _by_platform(name, name_on("cpu", name)) if name in (AUTO, "native") else _BACKENDS[name]
+    if name == "native" and levels > native.MAX_LEVELS:
+        raise InputError(f"The native back end takes {native.MAX_LEVELS:,} levels. Choose 'auto'.")
+    if levels > native.MAX_LEVELS:
+        return _BACKENDS["reference"]
+    return _by_platform(name, name_on("cpu", name))
 
 
 @functools.cache
-def _by_platform(name: str, name_on_cpu: str) -> Backend:
+def _by_platform(name: str, on_cpu: str) -> Backend:
     """The platform is not known until a call is compiled, and one process may use several."""
-    on_cpu = _BACKENDS[name_on_cpu]
-    if name_on_cpu == "reference":
-        on_cpu = _first_calling(_advise_native, on_cpu)
-    elsewhere = _BACKENDS["parallel"] if name == AUTO else _first_calling(_refuse_native, on_cpu)
 
-    def either(on_cpu: Any, elsewhere: Any) -> Any:
-        return jax.jit(functools.partial(jax.lax.platform_dependent, cpu=on_cpu, default=elsewhere))
+    def choose(part: str, target: Target) -> Callable:
+        chosen = on_cpu if target.is_cpu else name_on("accelerator", name)
+        if chosen == "reference":
+            _advise_native()
+        if chosen == "native" and name == AUTO and target.is_export:
+            chosen = "reference"  # an exported program must run without our library
+        return getattr(_BACKENDS[chosen], part)
 
-    return Backend(*map(either, on_cpu, elsewhere))
+    def deferred(part: str) -> Callable:
+        like = getattr(_BACKENDS[on_cpu], part)
+        return jax.jit(
+            lambda *args: chosen_when_compiled(functools.partial(choose, part), like, *args)
+        )
 
-
-def _first_calling(action: Callable[[], object], backend: Backend) -> Backend:
-    def preceded(function: Any) -> Any:
-        return lambda state, frames, *rest: function(state, when_compiled(action, frames), *rest)
-
-    return Backend(*map(preceded, backend))
+    return Backend(*map(deferred, Backend._fields))
 
 
 @functools.cache
@@ -87,7 +89,3 @@ def _advise_native() -> None:
         native.why_unavailable(),
         _HOW_TO_BUILD,
     )
-
-
-def _refuse_native() -> NoReturn:
-    raise InputError("CTS's native back end runs only on a CPU. Choose 'auto' or 'parallel'.")

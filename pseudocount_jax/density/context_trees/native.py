@@ -65,7 +65,7 @@ def learn_frames(
 
 @jax.jit
 def query_frame(state: CTSState, frame: jax.Array) -> Recoding:
-    return _recodings(_query(jax.lax.stop_gradient(state), _symbols(frame)[None])[:, 0], True)
+    return _recodings(_query(state, _symbols(frame)[None])[:, 0], True)
 
 
 @custom_vmap
@@ -99,7 +99,7 @@ def _symbols(frames: jax.Array) -> jax.Array:
 def _tables(state: CTSState) -> list[jax.Array]:
     """A whole tree has no links, and the kernel is given empty ones."""
     empty = {name: jnp.zeros(0, dtype) for name, dtype in _LINKING.items() if state.tree.is_whole}
-    return jax.lax.stop_gradient([empty.get(name, getattr(state, name)) for name in _TABLES])
+    return [empty.get(name, getattr(state, name)) for name in _TABLES]
 
 
 def _options(
