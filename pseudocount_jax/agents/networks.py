@@ -109,15 +109,19 @@ class QNetwork(nn.Module):
         return nn.Dense(self.num_actions, kernel_init=orthogonal(0.01))(features)
 
 
-def gradient_bytes(network: nn.Module, observation_shape: tuple[int, ...], batch: int) -> int:
+def gradient_bytes(
+    network: ActorCritic | QNetwork, observation_shape: tuple[int, ...], batch: int
+) -> int:
     """An estimate of the memory for one gradient: what the backward pass keeps, and its own."""
 
     def kept(observations: jax.Array) -> object:
         params = network.init(jax.random.key(0), observations)
         return params, jax.vjp(lambda params: network.apply(params, observations), params)[1]
 
-    return 2 * tree_bytes(
-        jax.eval_shape(kept, jax.ShapeDtypeStruct((batch, *observation_shape), jnp.uint8))
+    observations = jax.ShapeDtypeStruct((batch, *observation_shape), jnp.uint8)
+    # Convolutions are traced for each platform, so what they keep is already counted twice.
+    return (1 if NETWORKS[network.network].convolutions else 2) * tree_bytes(
+        jax.eval_shape(kept, observations)
     )
 
 

@@ -8,6 +8,7 @@ import psutil
 
 from pseudocount_jax._pytree import tree_bytes
 from pseudocount_jax.agents import Agent
+from pseudocount_jax.density.context_trees import parallel
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.runs.config import RunSettings
@@ -55,10 +56,12 @@ def _seeds_that_fit(
     devices: list[jax.Device],
     memory_bytes: float | None,
 ) -> int:
-    state_bytes = tree_bytes(state_shapes(agent))
-    seed_bytes = state_bytes + agent.workspace_bytes
+    shapes, is_cpu = state_shapes(agent), devices[0].platform == "cpu"
+    state_bytes = tree_bytes(shapes)
+    workspace_bytes = agent.workspace_bytes + (0 if is_cpu else parallel.workspace_bytes(shapes))
+    seed_bytes = state_bytes + workspace_bytes
     host_bytes = USABLE_SHARE * psutil.virtual_memory().available
-    if devices[0].platform == "cpu":  # all CPU devices share the host's memory
+    if is_cpu:  # all CPU devices share the host's memory
         device_bytes = host_bytes = memory_bytes or host_bytes
         emulator_bytes, memories = env.host_bytes, 1
     else:
@@ -69,7 +72,7 @@ def _seeds_that_fit(
         raise InputError(
             f"One seed needs about {_size(seed_bytes + emulator_bytes)} of memory, and"
             f" {_size(device_bytes)} can be used: {_size(state_bytes)} of state,"
-            f" {_size(agent.workspace_bytes)} to learn, and {_size(emulator_bytes)} of emulators."
+            f" {_size(workspace_bytes)} to learn, and {_size(emulator_bytes)} of emulators."
             " Lower --num-envs or --rollout-steps, or for the state, --cts-nodes, --cts-levels,"
             " --cts-size, --simhash-table-size, --imitation-steps or DQN's --replay-size."
         )

@@ -13,8 +13,6 @@ from pseudocount_jax._pytree import tree_bytes
 from tests.density.cts_cases import BACKENDS, noisy_frames
 from tests.oracles import PlainCTS
 
-pytestmark = pytest.mark.usefixtures("optimised")
-
 KEY = jax.random.key(0)
 REFERENCE = np.load(Path(__file__).parents[1] / "data" / "cts_freeway.npz")
 SMALL = pc.density.cts((4, 5), 3, max_nodes=17)  # which noisy_frames soon use up
@@ -31,6 +29,7 @@ def small(cts):
 
 
 @pytest.mark.parametrize("options", [{}, {"max_nodes": None}])
+@pytest.mark.usefixtures("optimised")
 def test_freeway_matches_the_reference_and_is_near_the_authors_tutorial(options, cts):
     model = cts(**options)
     _, got = jax.jit(model.update_many, donate_argnums=0)(model.init(KEY), REFERENCE["frames"])
@@ -93,6 +92,7 @@ def test_overflow_shows_through_a_bonus_and_a_mixture():
         np.testing.assert_allclose(info.overflow, expected)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_one_frame_seen_a_hundred_thousand_times():
     model = pc.density.cts()
     learn = jax.jit(model.update_many, donate_argnums=0)
@@ -104,6 +104,7 @@ def test_one_frame_seen_a_hundred_thousand_times():
     np.testing.assert_allclose([counts[0], counts[-1]], [509.8, 99_233], rtol=0.002)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_counts_go_on_where_float32_would_stop(cts):
     model = cts((1, 1), 2)
     state, _ = model.update(model.init(KEY), np.zeros((1, 1), int))
@@ -165,6 +166,7 @@ def test_a_vmapped_seed_is_that_seed_alone(batch, small):
 @pytest.mark.parametrize("seeds", [None, 300])
 @pytest.mark.parametrize("method", ["update", "update_many"])
 @pytest.mark.parametrize("backend", ["auto", "reference", "parallel"])
+@pytest.mark.usefixtures("optimised")
 def test_no_table_is_copied(backend, method, seeds):
     model = pc.density.cts(backend=backend)
 

@@ -70,8 +70,8 @@ def test_a_run_saved_under_one_back_end_resumes_under_another(tmp_path, capsys):
     [
         (None, None, 1),
         ((("bytes_in_use", 5),), None, 1),
-        (None, 1.4, 2),
-        ((("bytes_limit", 2e9), ("bytes_in_use", 0.25e9)), None, 2),
+        (None, 2, 2),  # on a CPU, where CTS needs no more than its state, all five fit
+        ((("bytes_limit", 3e9), ("bytes_in_use", 1e9)), None, 2),
     ],
 )
 def test_a_device_may_not_tell_its_memory(stats, memory_gb, groups, monkeypatch):

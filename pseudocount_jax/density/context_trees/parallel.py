@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._numerics import MAX_COUNT, saturating_add
-from pseudocount_jax._pytree import tree_where
+from pseudocount_jax._pytree import PyTree, tree_where
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
 from pseudocount_jax.density.context_trees import reference, tables
@@ -22,6 +22,14 @@ from pseudocount_jax.density.context_trees.tables import NOWHERE, CTSState
 
 # Launches for each frame fall with this, while the work for each frame and the memory grow.
 CHUNK = 128
+_BYTES_FOR_A_PIXEL_OF_A_FRAME = 225  # as compiled for an H100
+
+
+def workspace_bytes(states: PyTree) -> int:
+    """The memory that learning needs beyond the tables, for any CTS models among `states`."""
+    nodes = jax.tree.leaves(states, is_leaf=lambda node: isinstance(node, CTSState))
+    pixels = sum(node.root_odds.size for node in nodes if isinstance(node, CTSState))
+    return _BYTES_FOR_A_PIXEL_OF_A_FRAME * CHUNK * pixels
 
 
 @jax.jit

@@ -124,8 +124,7 @@ class Block {
   CTS_INLINE void PrefetchLinks(uint64_t lanes) const {
     for (; lanes; lanes &= lanes - 1) {
       const int lane = __builtin_ctzll(lanes);
-      finder_.PrefetchLinks<kDepth>(static_cast<uint32_t>(start_ + lane), &nodes_[0][0] + lane,
-                                    kLanes);
+      finder_.PrefetchLinks<kDepth>(static_cast<uint32_t>(start_ + lane), nodes_, lane);
     }
   }
 
@@ -150,7 +149,7 @@ class Block {
     for (; lanes; lanes &= lanes - 1) {
       const int lane = __builtin_ctzll(lanes);
       const Found found = finder.Find<kDepth>(static_cast<uint32_t>(start_ + lane), symbols_[lane],
-                                              &nodes_[0][0] + lane, kLanes, claim, paths_[lane]);
+                                              nodes_, lane, claim, paths_[lane]);
       last_[lane] = found.last;
       if (found.is_borrowed) borrowed |= uint64_t{1} << lane;
       if (found.last < kDepth) cut_short |= uint64_t{1} << lane;

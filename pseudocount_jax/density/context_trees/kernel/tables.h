@@ -73,21 +73,21 @@ class PathFinder {
         num_direct_(static_cast<uint32_t>(shape.NodesTo(shape.direct_depth))),
         direct_depth_(static_cast<int>(shape.direct_depth)) {}
 
-  template <int kDepth>
-  CTS_INLINE void PrefetchLinks(uint32_t pixel, const uint32_t* nodes, int stride) const {
+  template <int kDepth, typename Nodes>
+  CTS_INLINE void PrefetchLinks(uint32_t pixel, const Nodes& nodes, int lane) const {
     for (int d = 1; d <= kDepth; ++d) {
-      if (d > direct_depth_) __builtin_prefetch(&Link(pixel, nodes[d * stride]));
+      if (d > direct_depth_) __builtin_prefetch(&Link(pixel, nodes[d][lane]));
     }
   }
 
-  // `nodes[d * stride]` is the path's node at depth d. New nodes keep their rows if `claim`.
-  template <int kDepth>
-  CTS_INLINE Found Find(uint32_t pixel, uint32_t symbol, const uint32_t* nodes, int stride,
-                        bool claim, Path& path) const {
+  // `nodes[d][lane]` is the path's node at depth d. New nodes keep their rows if `claim`.
+  template <int kDepth, typename Nodes>
+  CTS_INLINE Found Find(uint32_t pixel, uint32_t symbol, const Nodes& nodes, int lane, bool claim,
+                        Path& path) const {
     uint32_t borrowed = 0;
     path.count_at[0] = symbol * pixels_ + pixel;
     for (int d = 1; d <= kDepth; ++d) {
-      uint32_t row = nodes[d * stride];
+      uint32_t row = nodes[d][lane];
       if (d > direct_depth_) {
         int16_t& link = Link(pixel, row);
         row = static_cast<uint32_t>(link);
