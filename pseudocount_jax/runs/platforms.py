@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jax
 
-from pseudocount_jax.density.context_trees.backends import name_on
+from pseudocount_jax.density.context_trees.backends import AUTO, advise_native, name_on
 
 
 def keep_cpu_backend() -> None:
@@ -25,7 +25,9 @@ def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> s
     kind = "CPU" if platform == "cpu" else devices[0].device_kind
     message = f"Training on {len(devices)} {kind} device{'s' * (len(devices) > 1)}"
     if cts_backend:
-        message += f", with CTS's {name_on(platform, cts_backend)} back end"
+        message += f", with CTS's {(name := name_on(platform, cts_backend))} back end"
+        if (cts_backend, name) == (AUTO, "reference"):
+            advise_native()  # now, as it would else break into the progress bar
     if platform == "cpu" and not _chosen() and shutil.which("nvidia-smi"):
         message += ". To use this machine's NVIDIA GPU, first run: pip install 'jax[cuda12]'"
     return f"{message}."

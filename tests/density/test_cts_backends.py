@@ -138,7 +138,7 @@ def test_the_default_can_be_exported_differentiated_and_run_without_jit():
 def test_without_the_kernel_it_says_once_how_to_get_it(monkeypatch, caplog):
     monkeypatch.setattr(native, "_LIBRARY", "_never_built")
     monkeypatch.setattr(native, "why_unavailable", native.why_unavailable.__wrapped__)
-    backends._advise_native.cache_clear()
+    backends.advise_native.cache_clear()
     with pytest.raises(pc.InputError, match=r"not built .* Install a C\+\+ compiler"):
         pc.bonus.cts(backend="native")
     model, plain = (pc.density.cts((4, 5), 3, backend=name) for name in ("auto", "reference"))

@@ -67,7 +67,7 @@ def _by_platform(name: str, on_cpu: str) -> Backend:
     def choose(part: str, target: Target) -> Callable:
         chosen = on_cpu if target.is_cpu else name_on("accelerator", name)
         if chosen == "reference":
-            _advise_native()
+            advise_native()
         if chosen == "native" and name == AUTO and target.is_export:
             chosen = "reference"  # an exported program must run without our library
         return getattr(_BACKENDS[chosen], part)
@@ -82,7 +82,7 @@ def _by_platform(name: str, on_cpu: str) -> Backend:
 
 
 @functools.cache
-def _advise_native() -> None:
+def advise_native() -> None:
     logging.getLogger("pseudocount_jax").warning(
         "CTS runs on plain JAX, which is much slower than its native back end. That cannot run,"
         " as %s. %s",

@@ -124,7 +124,7 @@ def _odds_found(
 
     def at(times: jax.Array, maps: jax.Array) -> jax.Array:
         times = times.astype(jnp.int32)[None]
-        return jnp.take_along_axis(maps, times, axis=1, mode="clip", wrap_negative_indices=False)
+        return jnp.take_along_axis(maps, times, axis=1, mode="clip")
 
     def jump(_: int, maps: jax.Array) -> jax.Array:
         a, b, c, d, pointer = maps
