@@ -13,13 +13,14 @@ import numpy as np
 import pseudocount_jax as pc
 from experiments.benchmarks.timing import Workload
 
-ENVS, STEPS, ROLLOUT = 16, 256, 512
+ENVS, STEPS, ROLLOUT = 16, 128, 512
+FRAMES = ENVS * STEPS
 # The kernel was tuned on the first, and on River Raid.
 GAMES = ("MontezumaRevenge", "Seaquest", "MsPacman", "Enduro", "Zaxxon")
 
 
-def random_play(game: str) -> tuple[Workload, np.ndarray]:
-    """EnvPool's workload, and 42×42 frames of 8 levels from after the game is under way."""
+def random_play(game: str = GAMES[0], steps: int = STEPS) -> tuple[Workload, np.ndarray]:
+    """EnvPool's workload, and 42×42 frames [steps, ENVS] from after the game is under way."""
     pool = envpool.make(
         f"{game}-v5",
         env_type="gymnasium",
@@ -31,12 +32,12 @@ def random_play(game: str) -> tuple[Workload, np.ndarray]:
     pool.reset()
     random = np.random.default_rng(0)
 
-    def play(steps: int = STEPS // 2) -> list[np.ndarray]:
+    def play(steps: int = STEPS) -> list[np.ndarray]:
         actions = random.integers(pool.action_space.n, size=(steps, ENVS))
         return [pool.step(row)[0][:, -1] for row in actions]
 
     play()
-    return lambda: ENVS * len(play()), np.concatenate(play(STEPS)) // 32
+    return lambda: ENVS * len(play()), np.stack(play(steps))
 
 
 def cython_cts(folder: Path, symbols: np.ndarray) -> Workload:
@@ -83,7 +84,8 @@ def our_cts(
 def workloads(cython: Path | None) -> dict[str, Workload]:
     table = {}
     for game in GAMES:
-        emulator, symbols = random_play(game)
+        emulator, frames = random_play(game, 2 * STEPS)
+        symbols = np.concatenate(frames) // 32
         ways = ("rollouts", "scan", "calls", "query")
         table |= {f"{game}, {way}": our_cts(symbols, way=way) for way in ways}
         table[f"{game}, reference"] = our_cts(symbols, backend="reference")
