@@ -51,7 +51,11 @@ def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
             )
         except pd.errors.ParserWarning:
             raise ValueError("row 1 has more fields than the header") from None
-    return table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
+    table = table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
+    table = table.rename(columns=lambda name: name.strip().lower())
+    if table.columns.has_duplicates:
+        raise ValueError(f"it has two columns {table.columns[table.columns.duplicated()][0]!r}")
+    return table
 
 
 def _header(text: bytes) -> bytes:

@@ -24,7 +24,7 @@ def read_baselines(path: str | os.PathLike[str] | None) -> dict[str, tuple[float
     path = _ATARI if path is None else Path(path).expanduser()
     try:
         text = path.read_bytes()
-        table = parse_csv(text, str).rename(columns=lambda name: name.strip().lower())
+        table = parse_csv(text, str)
         if unclear := [name for name in _COLUMNS if list(table).count(name) != 1]:
             raise ValueError(f"it needs one column {unclear[0]!r}")
         baselines = {}
