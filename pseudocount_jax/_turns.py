@@ -26,14 +26,20 @@ def in_turn_on_cpu(function: Callable[..., T]) -> Callable[..., T]:
 
     @alone.def_vmap
     def together(size: int, batched: list[PyTree], *args: PyTree) -> tuple[T, PyTree]:
-        def for_each_seed(leaf: jax.Array, has_axis: bool) -> jax.Array:
-            return leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
-
-        args = jax.tree.map(for_each_seed, args, tuple(batched))
+        args = for_each_seed(size, batched, args)
         result = jax.lax.platform_dependent(*args, cpu=in_turn, default=jax.vmap(function))
         return result, jax.tree.map(lambda _: True, result)
 
     return alone
+
+
+def for_each_seed(size: int, batched: list[PyTree], args: tuple) -> tuple:
+    """The arguments of a `custom_vmap` rule, with the seed axis added wherever it is missing."""
+
+    def with_axis(leaf: jax.Array, has_axis: bool) -> jax.Array:
+        return leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
+
+    return jax.tree.map(with_axis, args, tuple(batched))
 
 
 @custom_vmap

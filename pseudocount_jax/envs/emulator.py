@@ -28,6 +28,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def platforms_without_cpu() -> str | None:
+    """JAX_PLATFORMS, if it leaves out the CPU back end that callbacks need."""
+    platforms = jax.config.values["jax_platforms"]
+    return platforms if platforms and "cpu" not in platforms.split(",") else None
+
+
 def has_xla_calls(device: jax.Device) -> bool:
     """EnvPool registers them for the CPU and for CUDA. ROCm's platform is called "gpu" too."""
     is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
@@ -119,7 +125,7 @@ class Emulator:
     def _on_host(
         self, call: Callable[[np.ndarray], tuple], handle: jax.Array, argument: jax.Array
     ) -> tuple[jax.Array, Output]:
-        if (platforms := jax.config.values["jax_platforms"]) and "cpu" not in platforms.split(","):
+        if platforms := platforms_without_cpu():
             raise InputError(
                 "Atari's emulators are reached through JAX's CPU back end, which JAX_PLATFORMS="
                 f"{platforms} leaves out. Set JAX_PLATFORMS={platforms},cpu."

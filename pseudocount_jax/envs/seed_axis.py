@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
 from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._turns import for_each_seed
 from pseudocount_jax._when_compiled import chosen_when_compiled
 from pseudocount_jax.errors import InputError
 
@@ -30,11 +31,7 @@ def call_for_all_seeds(call: Callable[..., PyTree], num_seeds: int, *args: jax.A
     def join_seeds(size: int, batched: list[bool], *args: jax.Array) -> tuple[list, list]:
         if size != num_seeds:
             _refuse(num_seeds)
-        joined = [
-            arg if has_axis else jnp.broadcast_to(arg, (size, *arg.shape))
-            for arg, has_axis in zip(args, batched, strict=True)
-        ]
-        return joined, [False] * len(args)
+        return list(for_each_seed(size, batched, args)), [False] * len(args)
 
     # `args` go along because a rule runs only where some argument is batched.
     @custom_vmap

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 import jax
 
 from pseudocount_jax.density.context_trees.backends import AUTO, advise_native, name_on
+from pseudocount_jax.envs.emulator import platforms_without_cpu
 
 
 def keep_cpu_backend() -> None:
     """Atari's callbacks need it, and JAX_PLATFORMS=cuda leaves it out. Call before JAX starts."""
-    if not _has_cpu():
-        jax.config.update("jax_platforms", f"{_chosen()},cpu")
+    if platforms := platforms_without_cpu():
+        jax.config.update("jax_platforms", f"{platforms},cpu")
 
 
 def on_the_cpu() -> contextlib.AbstractContextManager:
     """Importing gymnax makes arrays, and a process's first array on a GPU reserves 75% of it."""
-    return jax.default_device("cpu") if _has_cpu() else contextlib.nullcontext()
+    return contextlib.nullcontext() if platforms_without_cpu() else jax.default_device("cpu")
 
 
 def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> str:
@@ -28,14 +29,6 @@ def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> s
         message += f", with CTS's {(name := name_on(platform, cts_backend))} back end"
         if (cts_backend, name) == (AUTO, "reference"):
             advise_native()  # now, as it would else break into the progress bar
-    if platform == "cpu" and not _chosen() and shutil.which("nvidia-smi"):
+    if platform == "cpu" and not jax.config.values["jax_platforms"] and shutil.which("nvidia-smi"):
         message += ". To use this machine's NVIDIA GPU, first run: pip install 'jax[cuda12]'"
     return f"{message}."
-
-
-def _chosen() -> str | None:
-    return jax.config.values["jax_platforms"]
-
-
-def _has_cpu() -> bool:
-    return "cpu" in (_chosen() or "cpu").split(",")

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 
+from pseudocount_jax._turns import for_each_seed
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
 from pseudocount_jax.density.context_trees.tables import CTSState
@@ -79,12 +80,7 @@ def _query(state: CTSState, frames: jax.Array) -> jax.Array:
 @_query.def_vmap
 def _(size: int, batched: list, state: CTSState, frames: jax.Array) -> tuple[jax.Array, bool]:
     if any(jax.tree.leaves(batched[0])):
-        state, frames = jax.tree.map(
-            lambda leaf, has_axis: leaf if has_axis else jax.lax.broadcast(leaf, (size,)),
-            (state, frames),
-            tuple(batched),
-        )
-        return _query(state, frames), True
+        return _query(*for_each_seed(size, batched, (state, frames))), True
     # Frames that share a state go in one row, as broadcasting the state would copy it for each.
     _, *seeds, count, height, width = frames.shape
     in_one_row = jnp.moveaxis(frames, 0, -4).reshape(*seeds, size * count, height, width)
