@@ -12,7 +12,7 @@ import pseudocount_jax as pc
 from experiments.campaign import options_from, parser_for, size
 from experiments.tabular import seed_keys
 from pseudocount_jax.bandits.simulation import Simulator
-from pseudocount_jax.runs.bandit_config import BanditConfig
+from pseudocount_jax.runs.bandit.config import BanditConfig
 
 STEPS = 10_000
 STRETCHES = [(2, 20), (20, 80), (80, 700), (700, STEPS), (3000, STEPS)]

@@ -4,8 +4,9 @@ import pandas as pd
 
 import pseudocount_jax as pc
 from experiments.campaign import parser_for
-from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
+from pseudocount_jax.runs.parts.agents import AGENTS
 
+BONUSES = ["cts", "pixelcnn", "simhash", "rnd", "none"]
 # A task's settings, and the score from which a seed has solved it.
 TASKS = {
     "maze": ({"env": "maze", "frames": "400k"}, 0.5),
@@ -17,7 +18,7 @@ TASKS = {
 def main() -> None:
     parser = parser_for("sparse_tasks", __doc__)
     parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
-    parser.add_argument("--bonuses", nargs="+", choices=list(BONUSES), default=list(BONUSES))
+    parser.add_argument("--bonuses", nargs="+", default=BONUSES, help="as --bonus takes them")
     parser.add_argument("--agent", choices=list(AGENTS), default="ppo")
     parser.add_argument("--seeds", default=8, help="seeds of each task and bonus")
     parser.add_argument("--first-seed", default=100, help="the presets were tuned on 0 to 11")

@@ -81,6 +81,36 @@ def check_same_shape(**arrays: Any) -> None:
         raise InputError(f"These must all have one shape: {shapes}.")
 
 
+def check_same_types(name: str, tree: Any, before: Any) -> None:
+    """As a loop's state must keep. `name` starts a sentence."""
+
+    def types(tree: Any) -> dict[str, str]:
+        leaves = jax.tree.leaves_with_path(jax.eval_shape(lambda same: same, tree))
+        return {jax.tree_util.keystr(at): f"{leaf.dtype}{list(leaf.shape)}" for at, leaf in leaves}
+
+    structure: Any = jax.tree.structure(tree)
+    wanted = jax.tree.structure(before)
+    if structure != wanted:
+        raise InputError(
+            f"{name} must keep its structure, {wanted}, and is {structure}. Make every part of it"
+            " at the start."
+        )
+    for (path, found), was in zip(types(tree).items(), types(before).values(), strict=True):
+        if found != was:
+            raise InputError(
+                f"{name} must keep its shapes and dtypes, but state{path} went from {was} to"
+                f" {found}. Make it so at the start, or cast it back."
+            )
+
+
+def as_results(function: str, returned: Any, *names: str) -> tuple:
+    if not isinstance(returned, tuple | list) or len(returned) != len(names):
+        is_several = isinstance(returned, tuple | list)
+        found = f"{len(returned)} values" if is_several else type(returned).__name__
+        raise InputError(f"{function} must return ({', '.join(names)}), not {found}.")
+    return tuple(returned)
+
+
 def check_history(name: str, value: Any) -> None:
     if np.ndim(value) != 1 or not np.size(value):
         raise InputError(

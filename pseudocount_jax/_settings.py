@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
 
-from pseudocount_jax._checks import unknown_name
+from pseudocount_jax._checks import is_traced, unknown_name
 from pseudocount_jax.errors import InputError
 
 # Takes the setting's name, for messages, and a value or its text.
@@ -28,8 +28,10 @@ class Settings:
             object.__setattr__(self, field.name, value)
 
 
-def setting(default: Any, read: Reader, description: str) -> Any:
-    return dataclasses.field(default=default, metadata={"read": read, "help": description})
+def setting(default: Any, read: Reader, description: str, *, sets_shape: bool = False) -> Any:
+    """A run traces each real number, unless it `sets_shape` or is needed outside JAX."""
+    about = {"read": read, "help": description, "sets_shape": sets_shape}
+    return dataclasses.field(default=default, metadata=about)
 
 
 def setting_fields(cls: type[Settings]) -> list[dataclasses.Field]:
@@ -54,32 +56,34 @@ def count(minimum: int = 1, maximum: int = 2**31 - 1) -> Reader:
     def read(name: str, value: Any) -> int:
         text = re.sub(r"[\s_]", "", str(value)).lower()
         if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
-            raise _refusal(name, "free of a '.' that could mark thousands or decimals", value)
+            raise refusal(name, "free of a '.' that could mark thousands or decimals", value)
         if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
             text = text.replace(",", "")
         if parts := _COUNT.fullmatch(text):
             amount = Decimal(parts[1] + (parts[2] or "")) * _SCALES[parts[3]]
             if amount > maximum:
-                raise _refusal(name, f"at most {maximum:,}", value)
+                raise refusal(name, f"at most {maximum:,}", value)
             if amount == int(amount) and amount >= minimum:
                 return int(amount)
-        raise _refusal(name, f"a whole number of at least {minimum}, like 16, 500k or 2M", value)
+        raise refusal(name, f"a whole number of at least {minimum}, like 16, 500k or 2M", value)
 
     return read
 
 
 def number(low: float = 0, high: float = math.inf, *, above: bool = False) -> Reader:
-    """Reads a finite number from `low` (or `above` it) to `high`."""
+    """Reads a finite number from `low` (or `above` it) to `high`. A traced one passes."""
     wanted = f"a number {'above' if above else 'of at least'} {low:g}"
     wanted += f" and at most {high:g}" if high < math.inf else ""
 
     def read(name: str, value: Any) -> float:
+        if is_traced(value):
+            return value
         try:
             amount = float(str(value) if isinstance(value, bool) else value)
         except (TypeError, ValueError):
-            raise _refusal(name, wanted, value) from None
+            raise refusal(name, wanted, value) from None
         if not (math.isfinite(amount) and low <= amount <= high) or (above and amount == low):
-            raise _refusal(name, wanted, value)
+            raise refusal(name, wanted, value)
         return amount
 
     return read
@@ -102,16 +106,16 @@ def optional(read: Reader) -> Reader:
 def line_of_text(name: str, value: Any) -> str:
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     if not text or not text.isprintable():
-        raise _refusal(name, "some printable text", value)
+        raise refusal(name, "some printable text", value)
     return text
 
 
 def switch(name: str, value: Any) -> bool:
     text = str(value).strip().lower()
     if text not in ("true", "yes", "1", "false", "no", "0"):
-        raise _refusal(name, "true or false", value)
+        raise refusal(name, "true or false", value)
     return text in ("true", "yes", "1")
 
 
-def _refusal(name: str, wanted: str, value: Any) -> InputError:
+def refusal(name: str, wanted: str, value: Any) -> InputError:
     return InputError(f"{name} ({flag_of(name)}) must be {wanted}, not {value!r}.")

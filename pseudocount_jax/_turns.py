@@ -1,5 +1,6 @@
 """Lets the seeds of a `vmap` take turns on the CPU, and go in lockstep elsewhere."""
 
+import itertools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -16,10 +17,30 @@ def in_turn_on_cpu(function: Callable[..., T]) -> Callable[..., T]:
     """`function`, which the seeds of a `vmap` call one after another on the CPU.
 
     In lockstep, the order of XLA's sums depends on the number of seeds, and learning magnifies
-    the difference. `function` must take all that is traced as arguments.
+    the difference.
     """
-    function = jax.jit(function)  # traced once for all three uses
-    alone = custom_vmap(lambda *args: function(*args))
+    function = jax.jit(function)  # so that an eager caller compiles it once
+
+    def call(*args: PyTree) -> T:
+        # What it closes over, such as a traced β, may differ by seed too, so that is passed in.
+        traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+        is_passed = [isinstance(value, jax.core.Tracer) for value in traced.consts]
+
+        def flat(passed: list[jax.Array], leaves: list[jax.Array]) -> list[jax.Array]:
+            rest = iter(passed)
+            pairs = zip(traced.consts, is_passed, strict=True)
+            consts = [next(rest) if was_passed else value for value, was_passed in pairs]
+            return jax.core.eval_jaxpr(traced.jaxpr, consts, *leaves)
+
+        passed = list(itertools.compress(traced.consts, is_passed))
+        results = _taking_turns(flat)(passed, jax.tree.leaves(args))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return call
+
+
+def _taking_turns(function: Callable[..., T]) -> Callable[..., T]:
+    alone = custom_vmap(function)
 
     def in_turn(*args: PyTree) -> T:
         return jax.lax.map(lambda own: function(*own), args)

@@ -8,15 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._checks import check_size
+from pseudocount_jax._pytree import PyTree, tree_where
 from pseudocount_jax._serialization import is_key
-from pseudocount_jax.bonus import Bonus
-from pseudocount_jax.bonus.wrapping import check_bonus_type
+from pseudocount_jax.bonus import Bonus, Transition, on_transitions
+from pseudocount_jax.bonus.transitions import checked
+from pseudocount_jax.bonus.wrapping import check_bonus_type, reads_transitions
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density import DensityModel
+from pseudocount_jax.envs.base import Environment, transitions_to
 from pseudocount_jax.errors import InputError
 
-__all__ = ["check_bonus", "check_density_model"]
+__all__ = ["check_bonus", "check_density_model", "random_transitions"]
 
 _ROUNDING = 8 * float(np.finfo(np.float32).eps)
 
@@ -78,11 +81,14 @@ def check_bonus(bonus: Bonus, rollout: PyTree, *, rtol: float = 1e-3) -> None:
     It holds several states at once, so give it a small bonus.
 
     Args:
-        bonus: the bonus to check.
-        rollout: [T, N, ...] observations, with T and N at least 2.
+        bonus: the bonus to check, of either kind.
+        rollout: [T, N, ...] observations, or a `Transition` of such arrays, with T and N at
+            least 2. `random_transitions` makes one.
         rtol: the relative difference allowed between two ways to one number.
     """
     check_bonus_type(bonus)
+    if reads_transitions(bonus) or isinstance(rollout, Transition):
+        bonus, rollout = on_transitions(bonus), checked(rollout)
     rollout = jax.tree.map(jnp.asarray, rollout)
     shape = jax.tree.leaves(rollout)[0].shape[:2]
     if len(shape) < 2 or min(shape) < 2:
@@ -97,19 +103,30 @@ def check_bonus(bonus: Bonus, rollout: PyTree, *, rtol: float = 1e-3) -> None:
         state, *result = update(state, _at(rollout, step), mask[step], first=first[step])
         _require_same_types(state, start)
         results.append(result)
-    together = state_after, reward, _ = update_many(start, rollout, mask, first=first)
+    together = state_after, reward, info = update_many(start, rollout, mask, first=first)
     for name, paid, wanted in [
         ("update_many", reward, shape),
         ("query", jax.jit(bonus.query)(state, _at(rollout, 0)), shape[1:]),
     ]:
         is_sound = paid.shape == wanted and paid.dtype == jnp.float32 and jnp.isfinite(paid).all()
         _require(is_sound, f"The reward of {name} must be finite float32 of shape {list(wanted)}")
-    in_turn = state, *_stacked(results)
+    rewards, infos = _stacked(results)
+    in_turn = state, rewards, _with_summaries(infos, info)
     _require_close("update_many must equal one update after another", together, in_turn, rtol)
     _require((reward[~mask] == 0).all(), "A masked observation must earn nothing")
     nowhere = jnp.zeros(shape, bool)
     untaught = update_many(state_after, rollout, nowhere, first=nowhere)[0]
     _require_close("A masked observation must teach nothing", untaught, state_after, 0)
+    if reads_transitions(bonus):
+        others = tree_where(
+            mask, rollout, jax.tree.map(lambda leaf: jnp.flip(leaf, (0, 1)), rollout)
+        )
+        _require_close(
+            "What a masked transition holds must not matter",
+            update_many(start, others, mask, first=first)[:2],
+            (state_after, reward),
+            rtol,
+        )
 
     seeds = _stacked([(start, _at(rollout, slice(None, None, -1)), ~mask), (start, rollout, mask)])
     learn = jax.jit(jax.vmap(lambda *args: bonus.update_many(*args, first=first)))
@@ -130,6 +147,37 @@ def check_bonus(bonus: Bonus, rollout: PyTree, *, rtol: float = 1e-3) -> None:
         return paid.sum() + bonus.query(state, _at(seen, 0)).sum()
 
     _require(jax.jit(jax.grad(total))(jnp.float32(1)) == 0, "No gradient may pass through a reward")
+
+
+def random_transitions(env: Environment, steps: int = 8, *, seed: int = 0) -> Transition:
+    """[steps, N, ...] transitions of a player that acts at random, for `check_bonus`.
+
+    >>> import pseudocount_jax as pc
+    >>> random_transitions(pc.envs.maze(num_envs=3)).action.shape
+    (8, 3)
+    """
+    if not isinstance(env, Environment):
+        raise InputError(
+            f"env must be a pc.envs.Environment, such as pc.envs.maze(4), not {env!r}."
+        )
+    reset_key, action_key = jax.random.split(jax.random.key(seed))
+    shape = check_size("steps", steps), env.num_envs
+
+    def play(carry: tuple, action: jax.Array) -> tuple[tuple, Transition]:
+        state, observation = carry
+        state, outcome = env.step(state, action)
+        return (state, outcome.observation), transitions_to(outcome, observation, action)
+
+    state, timestep = jax.jit(env.reset)(reset_key)
+    actions = jax.random.randint(action_key, shape, 0, env.num_actions)
+    return jax.lax.scan(play, (state, timestep.observation), actions)[1]
+
+
+def _with_summaries(infos: PyTree, of_rollout: PyTree) -> PyTree:
+    """`infos` of single steps, but for what `update_many` sums up in one number."""
+    if len({jax.tree.structure(infos), jax.tree.structure(of_rollout)}) > 1:
+        return infos
+    return jax.tree.map(lambda each, whole: each if jnp.ndim(whole) else whole, infos, of_rollout)
 
 
 def _check_recoding(recoding: Recoding, log_prob_after: jax.Array, rtol: float) -> None:

@@ -2,6 +2,7 @@ import contextlib
 import re
 import shlex
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from tests.processes import started
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Given last, so that they win.
-SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=4", "--max-episode-steps=20", "--network=mlp"]
+SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=4", "--max-episode-steps=20"]
 REDUCED = {
     "train": SMALL_RUN,
     "sweep": SMALL_RUN,
@@ -21,8 +22,12 @@ REDUCED = {
     "evaluate": [],
     "report": [],
 }
-SLOW_COMMANDS = {"README.md", "long-runs.md", "sweeps.md", "training.md"}
-EXTRAS = {"envpool": "atari|Montezuma|Venture", "gymnax": "gymnax|bsuite", "gymnasium": "gymnasium"}
+SLOW_COMMANDS = {"README.md", "long-runs.md", "own-parts.md", "sweeps.md", "training.md"}
+EXTRAS = {
+    "envpool": "atari|Montezuma|Venture",
+    "gymnax": "gymnax|bsuite|MountainCar",
+    "gymnasium": "gymnasium",
+}
 
 
 def blocks(page, language):
@@ -49,7 +54,12 @@ def commands(page):
         program, *arguments = shlex.split(line, comments=True) or ["source"]
         assert Path(program).name in ("pseudocount", "python3", "source", "pip", "pytest"), line
         if Path(program).name == "pseudocount":
-            yield [*arguments, *REDUCED[arguments[0]]]
+            smaller = REDUCED[arguments[0]] + ["--tuning-seeds=1"] * ("--tuning-seeds" in arguments)
+            yield [
+                *arguments,
+                *smaller,
+                *["--network=mlp"] * (smaller == SMALL_RUN and "--network" not in arguments),
+            ]
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
@@ -66,6 +76,9 @@ def test_the_commands_run_at_reduced_size(page, tmp_path, monkeypatch):
     skip_without_extras(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
     Path("hard.toml").write_text(blocks(page, "toml"))
+    for lab in re.findall(r"```python\n(# mylab.py.*?)```", page.read_text("utf-8"), re.DOTALL):
+        Path("mylab.py").write_text(lab, "utf-8")
+    monkeypatch.delitem(sys.modules, "mylab", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     with contextlib.ExitStack() as stack:

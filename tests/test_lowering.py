@@ -8,8 +8,8 @@ import pytest
 from jax.extend.core import ClosedJaxpr, Jaxpr
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.catalogue import AGENTS
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.agents import AGENTS
 
 KEY = jax.random.key(0)
 SEEDS = 2

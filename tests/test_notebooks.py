@@ -18,6 +18,7 @@ NOTEBOOKS = {
         " network='mlp', frame_size=21, cts_size=7)",
         3,
     ),
+    "5_your_own_bonus": ("FRAMES, BETAS = 4000, [0.3, 1]", 2),
 }
 
 

@@ -20,8 +20,8 @@ import pseudocount_jax as pc
 from experiments.benchmarks.launches import cost_of
 from experiments.campaign import options_from, parser_for
 from pseudocount_jax._pytree import tree_bytes
-from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.agents import AGENTS
 
 JAX_VERSION, FRAMES = "0.10.2", 512
 # The SXM5 model, from NVIDIA's data sheet and its tables for compute capability 9.0.
@@ -73,7 +73,7 @@ def programs() -> Iterator[Program]:
     for name in AGENTS:
         config = configure(env="MontezumaRevenge", agent=name)
         env = without_emulators(config.build_env(config.run.num_envs, config.seeds, None))
-        agent = AGENTS[name].build(config.agent, env, BONUSES["cts"].build(config.bonus, env))
+        agent = config.build_agent(env, config.build_bonus(env), config.build_network(env))
         steps = agent.frames_per_step // env.frames_per_step
         yield f"{name} on Atari", agent.step, (jax.eval_shape(agent.init, key),), steps
 

@@ -15,7 +15,7 @@ import pandas as pd
 from tqdm import trange
 
 from pseudocount_jax.agents import Agent
-from pseudocount_jax.runs.compiled import in_one_program, in_two_programs, starter
+from pseudocount_jax.runs.training.compiled import in_one_program, in_two_programs, starter
 
 # Does some work, waits for it, and returns how many items that was.
 Workload = Callable[[], int]

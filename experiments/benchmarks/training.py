@@ -13,8 +13,8 @@ import jax
 
 import pseudocount_jax as pc
 from experiments.benchmarks.timing import Workload, agent_steps, carried
-from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.agents import AGENTS
 
 GAME, FRAMES = "MontezumaRevenge", 4096
 # The defaults of CleanRL's ppo_atari_envpool.py, whose rollout is FRAMES long.
@@ -49,9 +49,9 @@ def parts(agent: str) -> dict[str, Workload]:
     replayed = dataclasses.replace(
         env, reset=lambda key: show(jax.numpy.int32(0)), step=lambda time, _: show(time + 1)
     )
-    bonus = BONUSES["cts"].build(config.bonus, env)
+    bonus = config.build_bonus(env)
     pay = jax.jit(lambda *args: bonus.update_many(*args)[:2], donate_argnums=0)
-    learner = AGENTS[agent].build(config.agent, replayed, pc.bonus.none())
+    learner = config.build_agent(replayed, pc.bonus.none(), config.build_network(replayed))
     return {
         "emulator": carried(emulate, env_state, FRAMES),
         "bonus": carried(pay, bonus.init(key, film.observation[0, 0]), FRAMES, film.observation),

@@ -1,9 +1,14 @@
 """Advantage actor-critic: with a bonus, the synchronous form of A3C+."""
 
 import dataclasses
+from typing import Any
 
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import optax
 
+from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._settings import number, setting
 from pseudocount_jax.agents.base import Agent
 from pseudocount_jax.agents.on_policy import on_policy_agent
@@ -23,16 +28,35 @@ class A2CConfig(OnPolicyConfig):
     rmsprop_decay: float = setting(0.99, number(0, 1), "decay of RMSProp's mean square")
 
 
-def a2c(config: A2CConfig, env: Environment, bonus: Bonus) -> Agent:
-    """A2C (Mnih et al. 2016) with RMSProp, learning from the clipped sum of reward and bonus."""
+def a2c(
+    config: A2CConfig, env: Environment, bonus: Bonus, *, network: nn.Module | None = None
+) -> Agent:
+    """A2C (Mnih et al. 2016) with RMSProp, learning from the clipped sum of reward and bonus.
+
+    It takes the same arguments as `ppo`.
+    """
     return on_policy_agent(
         config,
         env,
         bonus,
+        torso=network,
         loss=lambda logits, values, batch, annealing: a2c_loss(
             logits, values, batch, value_cost=config.value_cost, entropy_cost=config.entropy_cost
         ),
-        scale_gradient=optax.scale_by_rms(
-            decay=config.rmsprop_decay, eps=config.optimiser_epsilon, eps_in_sqrt=False
-        ),
+        scale_gradient=scale_by_rms(config.rmsprop_decay, config.optimiser_epsilon),
     )
+
+
+def scale_by_rms(decay: float, epsilon: float) -> optax.GradientTransformation:
+    """RMSProp's direction g/(√ν + ε), where ν moves towards g² by 1 − decay.
+
+    optax's form of ν sums two products. With a traced decay, XLA rounds that differently for a
+    seed that is alone.
+    """
+
+    def update(gradient: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Any]:
+        nu = jax.tree.map(lambda old, g: old + (1 - decay) * (g**2 - old), state.nu, gradient)
+        direction = jax.tree.map(lambda g, mean: g / (jnp.sqrt(mean) + epsilon), gradient, nu)
+        return direction, optax.ScaleByRmsState(nu)
+
+    return optax.GradientTransformation(optax.scale_by_rms().init, update)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +15,7 @@ from pseudocount_jax._settings import choice, count, number, setting, switch
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents import replay as replays
 from pseudocount_jax.agents.base import Agent, AgentConfig, Learner, Losses, Metrics
-from pseudocount_jax.agents.networks import QNetwork, gradient_bytes
+from pseudocount_jax.agents.networks import QNetwork, gradient_bytes, initial_params, torso_of
 from pseudocount_jax.agents.optimism import optimistic_rewards
 from pseudocount_jax.agents.q_learning import dqn_update, epsilon_greedy
 from pseudocount_jax.agents.returns import masked_mean
@@ -24,6 +25,7 @@ from pseudocount_jax.agents.rollout import (
     Rollout,
     learning_reward,
     play,
+    resumed,
     rollout_bytes,
     start_actor,
     with_bonus,
@@ -91,28 +93,39 @@ class _Parts(NamedTuple):
         return Clock(state.num_steps, state.spare_transitions, self.rollout_size)
 
 
-def dqn(config: DQNConfig, env: Environment, bonus: Bonus) -> Agent:
-    """The DQN of Bellemare et al. 2016, section 6.1. See `mixed_target` for what it learns."""
+def dqn(
+    config: DQNConfig, env: Environment, bonus: Bonus, *, network: nn.Module | None = None
+) -> Agent:
+    """The DQN of Bellemare et al. 2016, section 6.1. See `mixed_target` for what it learns.
+
+    It takes the same arguments as `ppo`.
+    """
     _check_sizes(config, env.num_envs, replays.stack_of(env))
-    network = QNetwork(config.network, env.num_actions)
+    q_network = QNetwork(torso_of(config.network, network), env.num_actions)
     optimiser = _OPTIMISERS[config.optimiser](config.learning_rate, eps=config.optimiser_epsilon)
-    parts = _Parts(config, env, bonus, network, optimiser)
+    parts = _Parts(config, env, bonus, q_network, optimiser)
     return Agent(
         init=functools.partial(_init, parts),
         act=functools.partial(_act, parts),
         learn=functools.partial(_learn, parts),
         policy=functools.partial(_trained_policy, parts),
+        resume=functools.partial(resumed, env),
         loss_names=("loss", "q_value"),
         frames_per_step=parts.rollout_size * env.frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps)
-        + gradient_bytes(network, env.observation_shape, 2 * config.batch_size + env.num_envs),
+        + gradient_bytes(
+            q_network,
+            tuple(env.observation_shape),
+            env.observation_dtype,
+            2 * config.batch_size + env.num_envs,
+        ),
     )
 
 
 def _init(parts: _Parts, key: jax.Array) -> DQNState:
     key, params_key, actor_key = jax.random.split(key, 3)
     actor = start_actor(parts.env, parts.bonus, actor_key)
-    params = parts.network.init(params_key, actor.observation)
+    params = initial_params(parts.network, params_key, actor.observation)
     return DQNState(
         learner=Learner(params=params, optimiser=parts.optimiser.init(params)),
         target_params=jax.tree.map(jnp.copy, params),

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import flax.linen as nn
 import optax
 
 from pseudocount_jax._settings import count, number, setting
@@ -23,8 +24,19 @@ class PPOConfig(OnPolicyConfig):
     ratio_clip: float = setting(0.1, number(above=True), "ε of the clipped objective")
 
 
-def ppo(config: PPOConfig, env: Environment, bonus: Bonus) -> Agent:
-    """PPO (Schulman et al. 2017) with Adam, learning from the clipped sum of reward and bonus."""
+def ppo(
+    config: PPOConfig, env: Environment, bonus: Bonus, *, network: nn.Module | None = None
+) -> Agent:
+    """PPO (Schulman et al. 2017) with Adam, learning from the clipped sum of reward and bonus.
+
+    Args:
+        config: its real numbers, but for `imitation`, may be traced. So build the agent inside a
+            `jax.vmap` to try several.
+        env: one seed's environments.
+        bonus: of either kind.
+        network: a flax module from observations [B, ...] to features [B, F], in place of
+            `config.network`. The agent adds its own heads.
+    """
     batch_size = config.rollout_steps * env.num_envs
     if batch_size % config.minibatches or batch_size < 2 * config.minibatches:
         raise InputError(
@@ -36,6 +48,7 @@ def ppo(config: PPOConfig, env: Environment, bonus: Bonus) -> Agent:
         config,
         env,
         bonus,
+        torso=network,
         loss=lambda logits, values, batch, annealing: ppo_loss(
             logits,
             values,

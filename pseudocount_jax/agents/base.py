@@ -51,8 +51,14 @@ class Metrics:
     log: EpisodeLog  # [T, N]
     bonus: jax.Array  # [T, N] paid to each transition, before clipping; 0 on reset steps
     overflow: jax.Array  # [T, N] the share of pixels that CTS had no node left for, or 0
+    # [T, N] each, the numbers that the bonus reported in its info
+    bonus_scalars: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
     losses: dict[str, jax.Array]  # [] each: "loss", and the agent's own diagnostics
     learnt: jax.Array  # [] bool; `losses` mean nothing in a step with no update
+
+
+def _params_and_bonus(state: PyTree) -> tuple[PyTree, PyTree]:
+    return state.params, state.actor.bonus
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,6 +71,8 @@ class Agent:
         learn: `(state, played) -> (state, metrics)`. Pays the bonus for that, and learns from it.
             Each `act` must be followed by its `learn`.
         policy: `(state.params, key, observations) -> actions`, as it acts once trained.
+        resume: `state -> state`, for a state that another process saved.
+        learnt_by: `state -> (params, the bonus's state)`.
         loss_names: the keys of `Metrics.losses`, with "loss" first.
         frames_per_step: the emulator frames in one `step`, if none of them is a reset step.
         workspace_bytes: an estimate of the memory that `step` needs beyond the state.
@@ -74,6 +82,8 @@ class Agent:
     act: Callable[[PyTree], tuple[PyTree, PyTree]]
     learn: Callable[[PyTree, PyTree], tuple[PyTree, Metrics]]
     policy: Callable[[PyTree, jax.Array, jax.Array], jax.Array]
+    resume: Callable[[PyTree], PyTree] = lambda state: state
+    learnt_by: Callable[[PyTree], tuple[PyTree, PyTree]] = _params_and_bonus
     loss_names: tuple[str, ...]
     frames_per_step: int
     workspace_bytes: int

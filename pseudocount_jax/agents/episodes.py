@@ -10,10 +10,13 @@ from pseudocount_jax.envs import Environment, TimeStep
 
 
 @pytree_dataclass
-class Tally:
+class Scorecard:
     score: jax.Array  # [N] float32, of the episode under way
     length: jax.Array  # [N] int32
     atlas: Atlas
+
+
+Tally = Scorecard  # the name in stored pickles
 
 
 @pytree_dataclass
@@ -26,26 +29,31 @@ class EpisodeLog:
     length: jax.Array  # [N] int32, in agent steps
     rooms: RoomLog
 
+    @property
+    def opens(self) -> jax.Array:
+        """Whether the step is its episode's first transition."""
+        return self.length == 1
 
-def start_tally(env: Environment, timestep: TimeStep) -> Tally:
-    return Tally(
+
+def start_scorecard(env: Environment, timestep: TimeStep) -> Scorecard:
+    return Scorecard(
         score=jnp.zeros(env.num_envs, jnp.float32),
         length=jnp.zeros(env.num_envs, jnp.int32),
         atlas=start_atlas(env, timestep),
     )
 
 
-def add_step(tally: Tally, timestep: TimeStep) -> tuple[Tally, EpisodeLog]:
-    atlas, rooms = add_visits(tally.atlas, timestep)
-    tally = Tally(
-        score=jnp.where(timestep.first, 0, tally.score + timestep.reward),
-        length=jnp.where(timestep.first, 0, saturating_add(tally.length, 1)),
+def add_step(card: Scorecard, timestep: TimeStep) -> tuple[Scorecard, EpisodeLog]:
+    atlas, rooms = add_visits(card.atlas, timestep)
+    card = Scorecard(
+        score=jnp.where(timestep.first, 0, card.score + timestep.reward),
+        length=jnp.where(timestep.first, 0, saturating_add(card.length, 1)),
         atlas=atlas,
     )
-    return tally, EpisodeLog(
+    return card, EpisodeLog(
         valid=~timestep.first,
         ended=timestep.last,
-        score=tally.score,
-        length=tally.length,
+        score=card.score,
+        length=card.length,
         rooms=rooms,
     )

@@ -1,5 +1,7 @@
 """The networks that the agents share."""
 
+import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -10,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._pytree import PyTree, tree_bytes
+from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents.convolutions import Convolution, Weights, as_floats, convolved
 from pseudocount_jax.errors import InputError
 
@@ -83,16 +86,46 @@ class _Norm(nn.Module):
         return scale, self.param("bias", nn.initializers.zeros, (planes,), jnp.float32)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class OwnTorso:
+    """Holds a user's module, which flax would else adopt and name, and which may have no hash."""
+
+    module: nn.Module
+
+    def __hash__(self) -> int:
+        return id(self.module)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OwnTorso) and other.module is self.module
+
+
+def torso_of(name: str, module: nn.Module | None) -> str | OwnTorso:
+    """What `ActorCritic` and `QNetwork` take: `module` if there is one, or else `name`."""
+    if module is None:
+        return name
+    if not isinstance(module, nn.Module):
+        raise InputError(
+            f"network must be a flax.linen module, such as nn.Dense(64), not {module!r}."
+        )
+    return module.network if isinstance(module, Torso) else OwnTorso(module)
+
+
+def _features(torso: str | OwnTorso, observations: jax.Array) -> jax.Array:
+    if isinstance(torso, str):
+        return Torso(torso)(observations)
+    return torso.module.copy(name="Torso_0")(observations)
+
+
 class ActorCritic(nn.Module):
     """Observations [B, ...] -> (logits [B, actions], values [B, num_values])."""
 
-    network: str
+    network: str | OwnTorso
     num_actions: int
     num_values: int = 1
 
     @nn.compact
     def __call__(self, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
-        features = Torso(self.network)(observations)
+        features = _features(self.network, observations)
         logits = nn.Dense(self.num_actions, kernel_init=orthogonal(0.01))(features)
         return logits, nn.Dense(self.num_values, kernel_init=orthogonal(1))(features)
 
@@ -100,29 +133,48 @@ class ActorCritic(nn.Module):
 class QNetwork(nn.Module):
     """Observations [B, ...] -> action values [B, actions]."""
 
-    network: str
+    network: str | OwnTorso
     num_actions: int
 
     @nn.compact
     def __call__(self, observations: jax.Array) -> jax.Array:
-        features = Torso(self.network)(observations)
+        features = _features(self.network, observations)
         return nn.Dense(self.num_actions, kernel_init=orthogonal(0.01))(features)
 
 
+def initial_params(
+    network: ActorCritic | QNetwork, key: jax.Array, observations: jax.Array
+) -> PyTree:
+    if isinstance(network.network, str):
+        return network.init(key, observations)
+    # A user's initialisers lack the precaution of `orthogonal`.
+    params = in_turn_on_cpu(network.init)(key, observations)
+    check_only_params(params)
+    return params
+
+
+def check_only_params(variables: Any) -> None:
+    if others := sorted(variables.keys() - {"params"}):
+        raise InputError(
+            f"The network keeps {others[0]!r} beside its params, which our agents would not update."
+            " Use layers that keep no state, such as nn.LayerNorm in place of nn.BatchNorm."
+        )
+
+
+@functools.lru_cache(maxsize=16)  # an agent is built again wherever its numbers are traced
 def gradient_bytes(
-    network: ActorCritic | QNetwork, observation_shape: tuple[int, ...], batch: int
+    network: ActorCritic | QNetwork, observation_shape: tuple[int, ...], dtype: Any, batch: int
 ) -> int:
     """An estimate of the memory for one gradient: what the backward pass keeps, and its own."""
 
     def kept(observations: jax.Array) -> object:
-        params = network.init(jax.random.key(0), observations)
+        params = initial_params(network, jax.random.key(0), observations)
         return params, jax.vjp(lambda params: network.apply(params, observations), params)[1]
 
-    observations = jax.ShapeDtypeStruct((batch, *observation_shape), jnp.uint8)
-    # Convolutions are traced for each platform, so what they keep is already counted twice.
-    return (1 if NETWORKS[network.network].convolutions else 2) * tree_bytes(
-        jax.eval_shape(kept, observations)
-    )
+    observations = jax.ShapeDtypeStruct((batch, *observation_shape), dtype)
+    # Our convolutions are traced for each platform, so what they keep is already counted twice.
+    is_counted = isinstance(network.network, str) and NETWORKS[network.network].convolutions
+    return (1 if is_counted else 2) * tree_bytes(jax.eval_shape(kept, observations))
 
 
 def orthogonal(scale: float) -> nn.initializers.Initializer:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +14,7 @@ from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents import imitation
 from pseudocount_jax.agents.base import Agent, Learner, Metrics
-from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes
+from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes, initial_params, torso_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_losses import log_prob_of
 from pseudocount_jax.agents.policy_updates import (
@@ -27,6 +28,7 @@ from pseudocount_jax.agents.rollout import (
     ActorState,
     Play,
     play,
+    resumed,
     rollout_bytes,
     start_actor,
     with_bonus,
@@ -60,12 +62,15 @@ def on_policy_agent(
     env: Environment,
     bonus: Bonus,
     *,
+    torso: nn.Module | None,
     loss: PolicyLoss,
     scale_gradient: optax.GradientTransformation,
     epochs: int = 1,
     minibatches: int = 1,
 ) -> Agent:
-    network = ActorCritic(config.network, env.num_actions, 2 if config.bonus_head else 1)
+    network = ActorCritic(
+        torso_of(config.network, torso), env.num_actions, 2 if config.bonus_head else 1
+    )
     optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), scale_gradient)
     parts = _Parts(config, env, bonus, network, Method(loss, optimiser, epochs, minibatches))
     rollout_size = config.rollout_steps * env.num_envs
@@ -76,6 +81,7 @@ def on_policy_agent(
         act=functools.partial(_act, parts),
         learn=functools.partial(_learn, parts),
         policy=functools.partial(_trained_policy, network),
+        resume=functools.partial(resumed, env),
         loss_names=(
             "loss",
             "policy_loss",
@@ -85,14 +91,14 @@ def on_policy_agent(
         ),
         frames_per_step=rollout_size * env.frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps)
-        + gradient_bytes(network, env.observation_shape, update_size),
+        + gradient_bytes(network, tuple(env.observation_shape), env.observation_dtype, update_size),
     )
 
 
 def _init(parts: _Parts, key: jax.Array) -> OnPolicyState:
     key, params_key, actor_key = jax.random.split(key, 3)
     actor = start_actor(parts.env, parts.bonus, actor_key)
-    params = parts.network.init(params_key, actor.observation)
+    params = initial_params(parts.network, params_key, actor.observation)
     return OnPolicyState(
         params=params,
         optimiser=parts.method.optimiser.init(params),

@@ -17,7 +17,10 @@ class OnPolicyConfig(AgentConfig):
     entropy_cost: float = setting(0.01, number(), "weight of the policy's entropy")
     bonus_head: bool = setting(False, switch, "value and clip the bonus apart from the reward")
     imitation: float = setting(
-        0.0, number(), "weight of imitating its own rewarded steps, given --bonus-head; 0 is none"
+        0.0,
+        number(),
+        "weight of imitating its own rewarded steps, given --bonus-head; 0 is none",
+        sets_shape=True,
     )
     imitation_batch: int = setting(32, count(), "steps imitated in each update")
     imitation_steps: int = setting(50_000, count(), "steps, over all environments, kept to imitate")

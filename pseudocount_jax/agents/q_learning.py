@@ -9,7 +9,7 @@ import optax
 from pseudocount_jax._checks import at_least_float32, check_same_shape
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.agents.base import Learner, Losses
-from pseudocount_jax.agents.replay import Transitions
+from pseudocount_jax.agents.replay import ReplayBatch
 from pseudocount_jax.agents.returns import masked_mean, mixed_target
 
 # (params, observations [B, ...]) -> [B, actions]
@@ -45,7 +45,7 @@ def dqn_loss(
 def dqn_update(
     learner: Learner,
     target_params: PyTree,
-    batch: Transitions,
+    batch: ReplayBatch,
     *,
     q_function: QFunction,
     optimiser: optax.GradientTransformation,

@@ -40,7 +40,7 @@ class Replay:
 
 
 @pytree_dataclass
-class Transitions:
+class ReplayBatch:
     """[B] transitions. Those not `valid` are reset steps, which the loss leaves out."""
 
     observation: jax.Array  # [B, ..., stack]
@@ -50,6 +50,9 @@ class Transitions:
     next_observation: jax.Array
     episode_return: jax.Array  # discounted, from here to the episode's end; NaN until it has ended
     valid: jax.Array
+
+
+Transitions = ReplayBatch  # the name in stored pickles
 
 
 def empty_replay(
@@ -152,7 +155,7 @@ def _returns(replay: Replay, reach: jax.Array, discount: float) -> jax.Array:
     return jax.lax.fori_loop(0, blocks, block, (replay.returns, jnp.zeros(len(reach), "f4")))[0]
 
 
-def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> Transitions:
+def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> ReplayBatch:
     """Draws uniformly from the rows whose own frames and next frame are all in the ring."""
     num_envs = replay.age.shape[1]
     row_key, env_key = jax.random.split(key)
@@ -180,12 +183,12 @@ def _oldest(replay: Replay, stack: int) -> jax.Array:
     return jnp.minimum(replay.size, len(replay.age) - (stack - 1))
 
 
-def _transition(replay: Replay, back: jax.Array, env: jax.Array, stack: int) -> Transitions:
+def _transition(replay: Replay, back: jax.Array, env: jax.Array, stack: int) -> ReplayBatch:
     """The transition `back` rows before the cursor."""
     rows, steps = len(replay.age), replay.steps
     row = (replay.cursor - back) % rows
     frames = frames_at(replay, row, env, stack)
-    return Transitions(
+    return ReplayBatch(
         observation=frames[..., :-1],
         action=steps.action[row, env],
         reward=steps.reward[row, env],

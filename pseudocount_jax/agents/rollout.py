@@ -1,18 +1,19 @@
 """Acting in the environments, and paying the bonus."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
 from pseudocount_jax.agents.base import AgentConfig, Metrics
-from pseudocount_jax.agents.episodes import EpisodeLog, Tally, add_step, start_tally
-from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.agents.episodes import EpisodeLog, Scorecard, add_step, start_scorecard
+from pseudocount_jax.bonus import Bonus, Transition, on_transitions
+from pseudocount_jax.bonus.diagnostics import overflow_of, scalars_of
 from pseudocount_jax.envs import Environment, TimeStep
+from pseudocount_jax.envs.base import transitions_to
 
 # (key, observations [N, ...]) -> (actions [N], whatever the learner wants kept)
 Policy = Callable[[jax.Array, jax.Array], tuple[jax.Array, PyTree]]
@@ -23,7 +24,7 @@ class ActorState:
     env: PyTree
     bonus: PyTree
     observation: jax.Array  # [N, ...], what the next action will be chosen from
-    tally: Tally
+    tally: Scorecard
 
 
 @pytree_dataclass
@@ -44,12 +45,18 @@ class Play:
 
 @pytree_dataclass
 class Rollout(Play):
-    bonus: jax.Array  # for the outcome's observation
+    bonus: jax.Array  # for the transition
     overflow: jax.Array  # of the bonus's model, there
+    bonus_scalars: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
 
     def metrics(self, losses: dict[str, jax.Array], learnt: jax.Array) -> Metrics:
         return Metrics(
-            log=self.log, bonus=self.bonus, overflow=self.overflow, losses=losses, learnt=learnt
+            log=self.log,
+            bonus=self.bonus,
+            overflow=self.overflow,
+            bonus_scalars=self.bonus_scalars,
+            losses=losses,
+            learnt=learnt,
         )
 
 
@@ -66,7 +73,7 @@ def learning_reward(
 
 
 def clipped(config: AgentConfig, reward: jax.Array) -> jax.Array:
-    limit = config.reward_clip or math.inf
+    limit = jnp.where(config.reward_clip > 0, config.reward_clip, jnp.inf)
     return jnp.clip(reward, -limit, limit)
 
 
@@ -80,11 +87,12 @@ def rollout_bytes(env: Environment, steps: int) -> int:
 def start_actor(env: Environment, bonus: Bonus, key: jax.Array) -> ActorState:
     env_key, bonus_key = jax.random.split(key)
     env_state, timestep = env.reset(env_key)
+    example = Transition(timestep.observation[0], jnp.zeros((), jnp.int32), timestep.observation[0])
     return ActorState(
-        env=env_state,
-        bonus=bonus.init(bonus_key, timestep.observation[0], num_envs=env.num_envs),
+        env=strongly_typed(env_state),
+        bonus=strongly_typed(on_transitions(bonus).init(bonus_key, example, num_envs=env.num_envs)),
         observation=timestep.observation,
-        tally=start_tally(env, timestep),
+        tally=start_scorecard(env, timestep),
     )
 
 
@@ -107,19 +115,20 @@ def play(
 
 def with_bonus(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:
     """No action depends on the bonus, so a whole rollout can be paid at once, which is faster."""
-    first = played.outcome.first
-    state, paid, info = bonus.update_many(
-        actor.bonus, played.outcome.observation, ~first, first=first
+    transitions = transitions_to(played.outcome, played.observation, played.action)
+    state, paid, info = on_transitions(bonus).update_many(
+        actor.bonus, transitions, played.valid, first=played.log.opens
     )
-    rollout = Rollout(**vars(played), bonus=paid, overflow=_overflow(info, paid))
-    return dataclasses.replace(actor, bonus=state), rollout
+    rollout = Rollout(
+        **vars(played),
+        bonus=paid,
+        overflow=overflow_of(info, played.valid.shape),
+        bonus_scalars=scalars_of(info, played.valid.shape),
+    )
+    return dataclasses.replace(actor, bonus=strongly_typed(state)), rollout
 
 
-def _overflow(info: PyTree, paid: jax.Array) -> jax.Array:
-    """The worst of any model, however deep in combinators."""
-    shares = [
-        leaf
-        for path, leaf in jax.tree.leaves_with_path(info)
-        if path[-1:] == (jax.tree_util.GetAttrKey("overflow"),)
-    ]
-    return functools.reduce(jnp.fmax, shares, jnp.zeros_like(paid))
+def resumed(env: Environment, state: PyTree) -> PyTree:
+    """An agent's state, which another process saved."""
+    actor = dataclasses.replace(state.actor, env=env.resume(state.actor.env))
+    return dataclasses.replace(state, actor=actor)

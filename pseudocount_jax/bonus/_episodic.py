@@ -30,7 +30,7 @@ class EpisodicState:
 def episodic(bonus: Bonus) -> Bonus:
     """Gives each environment its own copy of `bonus`, which starts afresh where `first` is set.
 
-    The copy is reset before it sees that observation, masked or not. `init` needs `num_envs`, and
+    The copy is reset before it sees that item, masked or not. `init` needs `num_envs`, and
     `update` needs `first`. The state is N + 1 times `bonus`'s, so choose a small one.
 
     >>> import pseudocount_jax as pc
@@ -54,15 +54,15 @@ def episodic(bonus: Bonus) -> Bonus:
 
     def learn(rank: int, state: EpisodicState, seen: PyTree, mask: Any, first: Any) -> Result:
         if first is None:
-            raise InputError("episodic needs first=, which marks an episode's first observation.")
+            raise InputError("episodic needs first=, which marks an episode's first step.")
         shape = _batch_shape(state, seen, rank)
         flags = _checks.as_flags("mask", mask, shape), _checks.as_flags("first", first, shape)
 
         def step(copies: PyTree, row: tuple) -> tuple[PyTree, PyTree]:
             seen, mask, first = jax.tree.map(lambda leaf: leaf[:, None], row)
-            copies = _restart(copies, state.fresh, row[2])
+            copies = _restart(copies, state.fresh, first.ravel())
             copies, *results = jax.vmap(bonus.update)(copies, seen, mask, first=first)
-            return copies, jax.tree.map(lambda leaf: leaf[:, 0], results)
+            return copies, jax.tree.map(_without_own_batch, results)
 
         rows = jax.tree.map(jnp.asarray, (seen, *flags))
         copies, (reward, info) = (
@@ -75,7 +75,12 @@ def episodic(bonus: Bonus) -> Bonus:
         each_alone = jax.tree.map(lambda leaf: jnp.asarray(leaf)[:, None], seen)
         return jax.vmap(bonus.query)(state.copies, each_alone)[:, 0]
 
-    return combined(init, learn, query)
+    return combined([bonus], init, learn, query)
+
+
+def _without_own_batch(leaf: jax.Array) -> jax.Array:
+    """Each copy has a batch of one, which a scalar in its info lacks."""
+    return leaf[:, 0] if leaf.shape[1:2] == (1,) else leaf
 
 
 def _batch_shape(state: EpisodicState, observations: PyTree, rank: int) -> tuple[int, ...]:

@@ -1,14 +1,14 @@
 """The bonus of a baseline."""
 
-import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.wrapping import Result, with_both_updates
 
 
 @pytree_dataclass
@@ -22,18 +22,12 @@ def none() -> Bonus:
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
         return ()
 
-    def learn(
-        batch_rank: int,
-        state: PyTree,
-        observations: PyTree,
-        mask: ArrayLike | None = None,
-        *,
-        first: ArrayLike | None = None,
-    ) -> tuple[PyTree, jax.Array, NoInfo]:
-        part = observations if isinstance(observations, list) else jax.tree.leaves(observations)[0]
-        return state, jnp.zeros(np.shape(part)[:batch_rank], jnp.float32), NoInfo()
+    def learn(rank: int, state: PyTree, observations: PyTree, mask: Any, first: Any) -> Result:
+        return state, _nothing(observations, rank), NoInfo()
 
-    def query(state: PyTree, observations: PyTree) -> jax.Array:
-        return learn(1, state, observations)[1]
+    return with_both_updates(init, learn, lambda state, observations: _nothing(observations, 1))
 
-    return Bonus(init, functools.partial(learn, 1), query, functools.partial(learn, 2))
+
+def _nothing(observations: PyTree, batch_rank: int) -> jax.Array:
+    part = observations if isinstance(observations, list) else jax.tree.leaves(observations)[0]
+    return jnp.zeros(np.shape(part)[:batch_rank], jnp.float32)

@@ -70,17 +70,18 @@ def normalised(
         used = _checks.as_flags("mask", mask, reward.shape) & (abs(reward) <= LARGEST)
         resets = first is not None and not across_episodes
         restart = _checks.as_flags("first", first, reward.shape) & resets
-        steps = jax.tree.map(jnp.atleast_2d, (reward.astype(jnp.float32), used, restart))
+        rewards = jnp.atleast_2d(reward.astype(jnp.float32))
+        steps = rewards, jnp.atleast_2d(used), jnp.atleast_2d(restart)
         (returns, moments), variances = _follow(
             *jax.lax.stop_gradient(((state.returns, state.moments), steps, jnp.float32(discount)))
         )
-        reward = scaled(steps[0], variances[:, None]).reshape(reward.shape)
+        reward = scaled(rewards, variances[:, None]).reshape(reward.shape)
         return NormaliserState(inner=inner, returns=returns, moments=moments), reward, info
 
     def query(state: NormaliserState, seen: PyTree) -> jax.Array:
         return scaled(bonus.query(state.inner, seen), state.moments.variance)
 
-    return combined(init, learn, query)
+    return combined([bonus], init, learn, query)
 
 
 @in_turn_on_cpu

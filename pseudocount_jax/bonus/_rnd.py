@@ -96,8 +96,9 @@ def rnd(
     def distil(
         state: RNDState, rollout: jax.Array, masks: jax.Array, rate: jax.Array
     ) -> tuple[RNDState, jax.Array]:
-        def step(state: RNDState, item: tuple) -> tuple[RNDState, jax.Array]:
-            inputs, mask = features(item[0], state.layout, shape), item[1]
+        def step(state: RNDState, row: tuple) -> tuple[RNDState, jax.Array]:
+            observations, mask = row
+            inputs = features(observations, state.layout, shape)
 
             def loss(predictor: tuple[Linear, ...]) -> tuple[jax.Array, jax.Array]:
                 errors = jnp.where(mask, _errors(state, predictor, inputs), 0)

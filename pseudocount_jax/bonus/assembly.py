@@ -1,6 +1,5 @@
 """What the bonuses that read observations share: checks, masks, NaNs and gradients."""
 
-import functools
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +9,9 @@ import jax.numpy as jnp
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
-from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.base import Bonus, Transition
 from pseudocount_jax.bonus.unread import NotNumbers, readable
+from pseudocount_jax.bonus.wrapping import Result, with_both_updates
 from pseudocount_jax.errors import InputError
 
 
@@ -46,15 +46,15 @@ def assemble(
         largest: an observation with a larger entry counts as infinite.
     """
 
-    def screened(state: Any, given: Any, axes: tuple[str, ...]) -> tuple[jax.Array, jax.Array]:
-        observations = _as_array(given)
+    def screened(state: Any, observations: Any, rank: int) -> tuple[jax.Array, jax.Array]:
+        observations, axes = _as_array(observations), ("T", "N")[-rank:]
         _check_batch(observations.shape, axes, state.observation_shape)
         if not jnp.issubdtype(observations.dtype, jnp.inexact):
-            return observations, jnp.ones(observations.shape[: len(axes)], bool)
+            return observations, jnp.ones(observations.shape[:rank], bool)
         sound = jnp.isfinite(observations)
         if largest:
             sound &= abs(observations).astype(jnp.float32) <= largest
-        usable = sound.all(axis=tuple(range(len(axes), observations.ndim)))
+        usable = sound.all(axis=tuple(range(rank, observations.ndim)))
         return tree_where(usable, observations, jnp.zeros_like(observations)), usable
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
@@ -64,13 +64,11 @@ def assemble(
         jax.eval_shape(score, state, observation[None])
         return state
 
-    def update(
-        axes: tuple[str, ...], state: PyTree, given: PyTree, mask: Any = None, *, first: Any = None
-    ) -> tuple[PyTree, jax.Array, PyTree]:
-        observations, usable = screened(state, given, axes)
+    def update(rank: int, state: PyTree, observations: PyTree, mask: Any, first: Any) -> Result:
+        observations, usable = screened(state, observations, rank)
         mask = _checks.as_flags("mask", mask, usable.shape)
         _checks.as_flags("first", first, usable.shape)
-        as_rollout = (None,) * (2 - len(axes))
+        as_rollout = (None,) * (2 - rank)
         state, *results = learn(
             jax.lax.stop_gradient(state), observations[as_rollout], (mask & usable)[as_rollout]
         )
@@ -78,13 +76,12 @@ def assemble(
         info = jax.tree.map(lambda leaf: jnp.where(mask & ~usable, jnp.nan, leaf), info)
         return jax.lax.stop_gradient((state, jnp.where(mask & usable, reward, 0), info))
 
-    def query(state: PyTree, given: PyTree) -> jax.Array:
-        observations, usable = screened(state, given, ("N",))
+    def query(state: PyTree, observations: PyTree) -> jax.Array:
+        observations, usable = screened(state, observations, 1)
         reward = score(jax.lax.stop_gradient(state), observations)
         return jax.lax.stop_gradient(jnp.where(usable, reward, 0))
 
-    one_step, many_steps = (functools.partial(update, axes) for axes in (("N",), ("T", "N")))
-    return Bonus(init, one_step, query, many_steps)
+    return with_both_updates(init, update, query)
 
 
 def in_one_row(rollout: jax.Array) -> jax.Array:
@@ -93,6 +90,11 @@ def in_one_row(rollout: jax.Array) -> jax.Array:
 
 
 def _as_array(observations: Any) -> jax.Array:
+    if isinstance(observations, Transition):
+        raise InputError(
+            "This bonus takes observations. To give it transitions, wrap it in"
+            " pc.bonus.on_transitions(bonus)."
+        )
     observations = readable(observations)
     if isinstance(observations, NotNumbers):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The interface that every bonus has."""
+"""The interface that every bonus has, whether it reads observations or transitions."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -31,9 +31,10 @@ class Bonus(NamedTuple):
     """An exploration bonus, as pure functions written for one seed.
 
     Give it the observations that the actions led to. Its reward is not clipped. Where `mask` is
-    false, the item teaches nothing and earns nothing. `first` marks an episode's first
-    observation; it and `num_envs` matter only to a bonus that keeps state for each environment.
-    An observation with a NaN or an infinity is treated as masked, and its `info` is NaN.
+    false, the item teaches nothing and earns nothing. `first` marks the observation that an
+    episode's first action led to; it and `num_envs` matter only to a bonus that keeps state for
+    each environment. An observation with a NaN or an infinity is treated as masked, and its
+    `info` is NaN.
 
     Attributes:
         init: `(key, observation, *, num_envs=None) -> state`, from one example observation.
@@ -47,3 +48,28 @@ class Bonus(NamedTuple):
     update: Update
     query: Callable[[PyTree, PyTree], jax.Array]
     update_many: Update
+
+
+class Transition(NamedTuple):
+    """What was done, and what came of it. Both observations belong to one episode.
+
+    Attributes:
+        observation: what the action was chosen from.
+        action: what was done.
+        next_observation: what it led to. At an episode's end, that is the true last observation.
+    """
+
+    observation: PyTree
+    action: PyTree
+    next_observation: PyTree
+
+
+class TransitionBonus(Bonus):
+    """A `Bonus` whose items are `Transition`s, so that it can read what was done.
+
+    `init` takes one transition, and the other three take transitions whose leaves are [N, ...] or
+    [T, N, ...]. `first` marks the transition that opens an episode, whose `observation` is the one
+    that the episode began with. `from_step` makes one from two functions.
+    """
+
+    __slots__ = ()

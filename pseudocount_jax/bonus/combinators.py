@@ -11,8 +11,15 @@ from pseudocount_jax import _checks
 from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.transitions import map_observations, on_transitions
 from pseudocount_jax.bonus.unread import readable
-from pseudocount_jax.bonus.wrapping import Result, check_bonus_type, combined, update_of
+from pseudocount_jax.bonus.wrapping import (
+    Result,
+    check_bonus_type,
+    combined,
+    reads_transitions,
+    update_of,
+)
 from pseudocount_jax.errors import InputError
 
 
@@ -38,6 +45,8 @@ class ScheduleState:
 def select(bonus: Bonus, part: str | int | tuple | Callable[[PyTree], PyTree]) -> Bonus:
     """`bonus`, given one part of each observation. Its state and info are `bonus`'s own.
 
+    A `TransitionBonus` gets that part of both observations, and the whole action.
+
     >>> import pseudocount_jax as pc
     >>> bonus = select(pc.bonus.simhash(), "position")
     >>> state = bonus.init(jax.random.key(0), {"position": jnp.zeros(2), "clock": 0})
@@ -52,7 +61,12 @@ def select(bonus: Bonus, part: str | int | tuple | Callable[[PyTree], PyTree]) -
     check_bonus_type(bonus)
     path = part if isinstance(part, tuple) else (part,)
 
-    def pick(observations: PyTree, batch_rank: int) -> PyTree:
+    def pick(items: PyTree, batch_rank: int) -> PyTree:
+        if reads_transitions(bonus):
+            return map_observations(lambda observations: part_of(observations, batch_rank), items)
+        return part_of(items, batch_rank)
+
+    def part_of(observations: PyTree, batch_rank: int) -> PyTree:
         observations = readable(observations)
         if not callable(part):
             return functools.reduce(_child, path, observations)
@@ -67,11 +81,13 @@ def select(bonus: Bonus, part: str | int | tuple | Callable[[PyTree], PyTree]) -
     def learn(rank: int, state: PyTree, seen: PyTree, mask: Any, first: Any) -> Result:
         return update_of(bonus, rank)(state, pick(seen, rank), mask, first=first)
 
-    return combined(init, learn, lambda state, seen: bonus.query(state, pick(seen, 1)))
+    return combined([bonus], init, learn, lambda state, seen: bonus.query(state, pick(seen, 1)))
 
 
 def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
     """Σ weight × reward. Every part sees every observation, and `info` is a `SumInfo`.
+
+    If any part is a `TransitionBonus`, so is the sum.
 
     Args:
         bonuses: a list of bonuses.
@@ -81,6 +97,8 @@ def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
         raise InputError("bonuses must be a list of one or more, as in weighted_sum([a, b]).")
     for bonus in bonuses:
         check_bonus_type(bonus)
+    if reads_transitions(*bonuses):
+        bonuses = [on_transitions(bonus) for bonus in bonuses]
     weights = [1.0] * len(bonuses) if weights is None else weights
     weights = _checks.as_numbers("weights", weights, _checks.FINITE).astype(jnp.float32)
     _checks.check_shape("weights", weights, (len(bonuses),))
@@ -109,7 +127,7 @@ def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
             [bonus.query(state, seen) for bonus, state in zip(bonuses, states, strict=True)]
         )
 
-    return combined(init, learn, query)
+    return combined(bonuses, init, learn, query)
 
 
 def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
@@ -150,7 +168,7 @@ def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
     def query(state: ScheduleState, seen: PyTree) -> jax.Array:
         return factor(state.num_seen) * bonus.query(state.inner, seen)
 
-    return combined(init, learn, query)
+    return combined([bonus], init, learn, query)
 
 
 def _child(node: PyTree, name: str | int) -> PyTree:

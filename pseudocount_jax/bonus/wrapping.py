@@ -1,28 +1,43 @@
 """What the bonuses made from other bonuses share."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree
-from pseudocount_jax.bonus.base import Bonus, Init, Update
+from pseudocount_jax.bonus.base import Bonus, Init, TransitionBonus, Update
 from pseudocount_jax.errors import InputError
 
 Result = tuple[PyTree, jax.Array, PyTree]
-# (number of batch axes, state, observations, mask, first) -> (state, reward, info)
+# (number of batch axes, state, items, mask, first) -> (state, reward, info)
 Learn = Callable[[int, Any, PyTree, Any, Any], Result]
+Query = Callable[[Any, PyTree], jax.Array]
 
 
-def combined(init: Init, learn: Learn, query: Callable[[Any, PyTree], jax.Array]) -> Bonus:
+def with_both_updates(init: Init, learn: Learn, query: Query) -> Bonus:
     def update(
-        rank: int, state: PyTree, observations: PyTree, mask: Any = None, *, first: Any = None
+        state: PyTree, observations: PyTree, mask: Any = None, *, first: Any = None
     ) -> Result:
-        return learn(rank, state, observations, mask, first)
+        return learn(1, state, observations, mask, first)
 
-    return Bonus(init, functools.partial(update, 1), query, functools.partial(update, 2))
+    def update_many(
+        state: PyTree, observations: PyTree, mask: Any = None, *, first: Any = None
+    ) -> Result:
+        return learn(2, state, observations, mask, first)
+
+    return Bonus(init, update, query, update_many)
+
+
+def combined(parts: Sequence[Bonus], init: Init, learn: Learn, query: Query) -> Bonus:
+    """It reads transitions if any of its `parts` does."""
+    bonus = with_both_updates(init, learn, query)
+    return TransitionBonus(*bonus) if reads_transitions(*parts) else bonus
+
+
+def reads_transitions(*bonuses: Bonus) -> bool:
+    return any(isinstance(bonus, TransitionBonus) for bonus in bonuses)
 
 
 def update_of(bonus: Bonus, rank: int) -> Update:

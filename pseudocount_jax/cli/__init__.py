@@ -1,17 +1,21 @@
 """The `pseudocount` command."""
 
 import argparse
+import contextlib
 import io
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pseudocount_jax._version import __version__
 from pseudocount_jax.cli import bandits, evaluate, report, sweep, train
-from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.cli.flags import SettingsParser
+from pseudocount_jax.errors import DivergedError, InputError, RunWarning, is_from_users_code
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = SettingsParser(
         prog="pseudocount", description="Count-based exploration in JAX.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -29,10 +33,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a folder's name need not be valid text
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return options.pop("run")(**options) or 0
+        with _plain_warnings():
+            return options.pop("_run")(**options) or 0
     except (InputError, DivergedError, OSError) as error:
+        if is_from_users_code(error):
+            raise
         print(f"pseudocount: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("pseudocount: interrupted. The results so far are kept.", file=sys.stderr)
         return 130
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Ours are for the user, and need no file or line."""
+    usual = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *args: Any, **kwargs: Any) -> None:
+        if issubclass(category, RunWarning):
+            print(f"pseudocount: warning: {message}", file=sys.stderr)
+        else:
+            usual(message, category, *args, **kwargs)
+
+    warnings.showwarning = show
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual

@@ -7,7 +7,7 @@ import numpy as np
 
 from pseudocount_jax._settings import flag_of, setting_fields
 from pseudocount_jax.runs import bandits
-from pseudocount_jax.runs.bandit_config import BanditConfig
+from pseudocount_jax.runs.bandit.config import BanditConfig
 
 _LISTS = ("arms", "algorithms", "prior")
 
@@ -21,7 +21,7 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    parser.set_defaults(run=_run)
+    parser.set_defaults(_run=_run)
     parser.add_argument("--out", default="runs/bandits", help="a new folder (runs/bandits)")
     for field in setting_fields(BanditConfig):
         is_list, description = field.name in _LISTS, field.metadata["help"]

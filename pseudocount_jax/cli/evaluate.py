@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pseudocount_jax.runs import evaluate, load_seed
-from pseudocount_jax.runs.platforms import keep_cpu_backend
+from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
 
 
 def add_to(commands: Any) -> None:
@@ -17,17 +17,28 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    parser.set_defaults(run=_run)
+    parser.set_defaults(_run=_run)
     parser.add_argument("folder", help="a run's folder")
     parser.add_argument("--seed", help="which of the run's seeds (the first)")
     parser.add_argument("--episodes", metavar="N", help="how many to play (10)")
     parser.add_argument("--gif", metavar="FILE", help="where to write it (FOLDER/seed-<seed>.gif)")
     parser.add_argument("--gif-steps", metavar="N", help="the most steps that it shows (1000)")
+    parser.add_argument(
+        "--allow-import",
+        action="store_true",
+        help="import, and so run, the module:factory that the folder names",
+    )
 
 
-def _run(folder: str, seed: Any = None, gif: str | Path | None = None, **options: Any) -> None:
+def _run(
+    folder: str,
+    seed: Any = None,
+    gif: str | Path | None = None,
+    allow_import: bool = False,
+    **options: Any,
+) -> None:
     keep_cpu_backend()
-    trained = load_seed(folder, seed)
+    trained = load_seed(folder, seed, allow_import=allow_import)
     gif = gif or Path(folder) / f"seed-{trained.seed}.gif"
     played = evaluate(trained, gif=gif, **options)
     for episode, (score, length) in enumerate(zip(played.scores, played.lengths, strict=True), 1):

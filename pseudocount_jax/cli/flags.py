@@ -1,17 +1,47 @@
-"""A flag for each setting."""
+"""A flag for each setting, those of a user's factories included."""
 
 import argparse
-import dataclasses
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pseudocount_jax._settings import flag_of, setting_fields
-from pseudocount_jax.runs.config import SECTIONS, sections_by_setting
+from pseudocount_jax._settings import flag_of
+from pseudocount_jax.folder.settings import NOT_SETTINGS, PARTS
+from pseudocount_jax.runs.config import COMMAND_WORDS, SECTIONS, choose, sections_by_setting
+from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
+from pseudocount_jax.runs.parts.part import Part
 from pseudocount_jax.sweeps.launch import Launch
 
+_BARE: dict[str, Any] = {"nargs": "?", "const": "true"}
 
-def add_flag(group: Any, field: dataclasses.Field) -> None:
-    bare = {"nargs": "?", "const": "true"} if field.type is bool else {}
-    group.add_argument(flag_of(field.name), help=field.metadata["help"], metavar="X", **bare)
+
+class SettingsParser(argparse.ArgumentParser):
+    """Can take any flag as a setting, as a user's are not known until their module is imported."""
+
+    takes_settings = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        flags = (re.match(r"--[^\W\d][\w-]*(?==|$)", word) for word in args or ())
+        for flag in (found[0] for found in flags if found and self.takes_settings):
+            is_taken = flag[2:].replace("-", "_") in (*COMMAND_WORDS, *NOT_SETTINGS)
+            if flag not in self._option_string_actions and not is_taken:
+                self.add_argument(flag, help=argparse.SUPPRESS, **_BARE)
+        return super().parse_known_args(args, namespace)
+
+
+def add_command(commands: Any, name: str, **about: str) -> SettingsParser:
+    """A command that trains. Its `help` is left to it, as it depends on the other flags."""
+    parser = commands.add_parser(
+        name, argument_default=argparse.SUPPRESS, allow_abbrev=False, add_help=False, **about
+    )
+    parser.takes_settings = True
+    parser.add_argument(
+        "-h",
+        "--help",
+        action="store_true",
+        help="show this, with your own parts' settings, and stop",
+    )
+    return parser
 
 
 def add_run_settings(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +50,31 @@ def add_run_settings(parser: argparse.ArgumentParser) -> None:
         title = f"settings of {' and '.join(sections)}"
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        fields = setting_fields(SECTIONS[sections[0]])
-        add_flag(groups[title], next(field for field in fields if field.name == name))
+        _add_flag(groups[title], name, SECTIONS[sections[0]][name])
 
 
 def add_launch_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where the jobs run")
-    for field in setting_fields(Launch):
-        add_flag(group, field)
+    for name, option in options_of_class(Launch).items():
+        _add_flag(group, name, option)
+
+
+def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, Any]]) -> None:
+    """With the settings of the factories and sums in `choices`."""
+    parts: dict[str, Part] = {}
+    for given in choices:
+        named = {kind: given[kind] for kind in PARTS if re.search("[:+]", str(given.get(kind)))}
+        _, chosen, _ = choose(named)
+        parts |= {part.title: part for part in chosen if part.factories or "+" in part.title}
+    print(parser.format_help(), end="")
+    for title, part in parts.items():
+        print(f"\nsettings of {title}:")
+        for name, option in part.options.items():
+            default = "required" if option.default is REQUIRED else option.default
+            print(f"  {flag_of(name) + ' X':<21} {f'{option.help} ({default})'.strip()}")
+    parser.exit()
+
+
+def _add_flag(group: Any, name: str, option: Option) -> None:
+    bare = _BARE if isinstance(option.default, bool) else {}
+    group.add_argument(flag_of(name), help=option.help, metavar="X", **bare)

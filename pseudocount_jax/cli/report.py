@@ -6,6 +6,8 @@ from typing import Any
 from pseudocount_jax.report import compare
 from pseudocount_jax.report.text import plain_table
 
+_MOST_PAIRS = 20
+
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
@@ -16,7 +18,7 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    parser.set_defaults(run=_run)
+    parser.set_defaults(_run=_run)
     parser.add_argument("folders", nargs="+", metavar="FOLDER", help="of a run, or holding runs")
     parser.add_argument("--out", default="figures", help="where the report goes (figures)")
     parser.add_argument("--labels", nargs="+", metavar="LABEL", help="a name for each FOLDER")
@@ -26,12 +28,37 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--baselines", metavar="CSV", help="your table of game,random,human (Atari-57's)"
     )
+    parser.add_argument(
+        "--published",
+        metavar="CSV",
+        help="scores to draw beside ours: game,method,score, and optionally frames,seed,source",
+    )
+    parser.add_argument(
+        "--tuning-seeds",
+        metavar="N",
+        help="pick each method's best setting on its first N seeds, and score it on the rest",
+    )
 
 
 def _run(folders: list[str], out: str, **options: Any) -> None:
     comparison = compare(*folders, out=out, **options)
     print(f"At {comparison.frames:,} frames, with 95% intervals:\n")
-    for table in (comparison.summary, comparison.iqm, comparison.improvement):
+    # Between the points of a grid they would bury the rest, and improvement.csv has them all.
+    pairs = comparison.improvement
+    pairs = (
+        pairs[~pairs[["method", "over"]].isin(set(comparison.grid["setting"])).any(axis=1)]
+        if len(pairs) > _MOST_PAIRS
+        else pairs
+    )
+    for table in (comparison.summary, comparison.best, comparison.iqm, pairs):
         if len(table):
             print(plain_table(table), end="\n\n")
+    if len(comparison.published):
+        print(
+            "Published, and not run here:",
+            plain_table(comparison.published),
+            "",
+            sep="\n\n",
+            end="",
+        )
     print(*comparison.notes, f"The report is in {out}", sep="\n")

@@ -1,6 +1,7 @@
 """`pseudocount sweep`."""
 
 import argparse
+import functools
 import sys
 import tomllib
 from pathlib import Path
@@ -10,27 +11,27 @@ import jax
 from tabulate import tabulate
 
 from pseudocount_jax import sweeps
-from pseudocount_jax._checks import check_choice
-from pseudocount_jax.cli.flags import add_launch_settings, add_run_settings
+from pseudocount_jax.cli.flags import add_command, add_launch_settings, add_run_settings, show_help
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.sweeps._run import KEYS
+from pseudocount_jax.runs.config import sections_by_setting
 from pseudocount_jax.sweeps._status import tally
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
+    parser = add_command(
+        commands,
         "sweep",
         help="train games × methods × a grid of settings, here or on SLURM",
         description="Trains each method on each game, at each point of a grid. The same command"
         " again does only what is unfinished. Settings are shared by all methods that have them.",
         usage="%(prog)s [FILE] [--games GAME ...] [--method NAME SETTING=VALUE ...] [...]",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
     )
-    parser.set_defaults(run=_run)
-    parser.add_argument("file", nargs="?", help="a TOML file of these flags, which flags override")
+    parser.set_defaults(_run=functools.partial(_run, parser))
+    parser.add_argument(
+        "_file", metavar="FILE", nargs="?", help="a TOML file of these flags, which flags override"
+    )
     parser.add_argument("--out", help="the sweep's folder (runs/sweep)")
-    parser.add_argument("--games", nargs="+", metavar="GAME", help="maze, Atari's or gymnax's")
+    parser.add_argument("--games", nargs="+", metavar="GAME", help="as --env takes them")
     repeated: dict[str, Any] = {"nargs": "+", "action": "append"}
     parser.add_argument(
         "--method", metavar=("NAME", "SETTING=VALUE"), help="may be repeated", **repeated
@@ -43,9 +44,11 @@ def add_to(commands: Any) -> None:
     add_run_settings(parser)
 
 
-def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
+def _run(
+    parser: argparse.ArgumentParser, /, _file: str | None = None, status: bool = False, **flags: Any
+) -> int:
     jax.config.update("jax_platforms", "cpu")  # an accelerator is for the jobs alone
-    given = _read_file(Path(file).expanduser()) if file else {}
+    given = _read_file(Path(_file).expanduser()) if _file else {}
     if "method" in flags:
         methods = [(name, _method(name, pairs)) for name, *pairs in flags.pop("method")]
         flags["methods"] = _each_once("--method", methods)
@@ -53,6 +56,8 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
         axes = [(_key(name), values) for name, *values in flags["grid"]]
         flags["grid"] = _each_once("--grid", axes)
     given = {"out": "runs/sweep"} | given | flags
+    if given.pop("help", False):
+        show_help(parser, _choices(given))
     runs = sweeps.status(str(given["out"])) if status else sweeps.run(**given)
 
     rows = [
@@ -68,14 +73,19 @@ def _run(file: str | None = None, status: bool = False, **flags: Any) -> int:
     return 1 if failed or cut_short else 0
 
 
+def _choices(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """Every place where a sweep may name a part."""
+    axes = {"env": given.get("games", ()), **given.get("grid", {})}
+    points = [{name: value} for name, values in axes.items() for value in values]
+    return [given, *given.get("methods", {}).values(), *points]
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the sweep file {path} as TOML in UTF-8: {error}") from None
     given = _with_keys_read(table)
-    for name in given:
-        check_choice(f"key in {path}:", name, KEYS)
     if "grid" in given:
         given["grid"] = _with_keys_read(given["grid"])
     if isinstance(methods := given.get("methods"), dict):
@@ -91,7 +101,7 @@ def _with_keys_read(table: Any) -> Any:
 
 def _method(name: str, pairs: list[str]) -> dict[str, str]:
     # `--method bonus=none` would else be a method of that name, with the default bonus.
-    unnamed = "=" in name and _key(name.partition("=")[0]) in KEYS
+    unnamed = "=" in name and _key(name.partition("=")[0]) in sections_by_setting()
     if unnamed or not all("=" in pair for pair in pairs):
         raise InputError(
             f"--method takes a name and then settings, like --method plain bonus=none agent=dqn,"

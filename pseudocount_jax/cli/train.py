@@ -1,6 +1,7 @@
 """`pseudocount train`."""
 
 import argparse
+import functools
 import json
 import signal
 import sys
@@ -10,18 +11,19 @@ import jax
 import numpy as np
 import platformdirs
 
-from pseudocount_jax.cli.flags import add_run_settings
+from pseudocount_jax.cli.flags import add_command, add_run_settings, show_help
 from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.hosts import take_all_gpus_if_alone
-from pseudocount_jax.runs.platforms import keep_cpu_backend
+from pseudocount_jax.runs.machine.hosts import take_all_gpus_if_alone
+from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
+    parser = add_command(
+        commands,
         "train",
         help="train several seeds of an agent",
         description="Trains several seeds of an agent, with or without an exploration bonus."
@@ -29,10 +31,8 @@ def add_to(commands: Any) -> None:
         " settings that you leave out. Sizes may be written 500k, 2M, 2e6 or 2_000_000."
         " The same command again resumes the run, and a larger --frames extends it.",
         usage="%(prog)s [--env ENV] [--agent AGENT] [--bonus BONUS] [--out FOLDER] [...]",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
     )
-    parser.set_defaults(run=_run)
+    parser.set_defaults(_run=functools.partial(_run, parser))
     parser.add_argument("--out", help="the run's folder (runs/<env>-<agent>-<bonus>)")
     parser.add_argument(
         "--show-settings", action="store_true", help="print every setting's value, and stop"
@@ -72,7 +72,15 @@ def _join_hosts(
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
 
 
-def _run(out: str | None = None, show_settings: bool = False, **settings: Any) -> None:
+def _run(
+    parser: argparse.ArgumentParser,
+    /,
+    out: str | None = None,
+    show_settings: bool = False,
+    **settings: Any,
+) -> None:
+    if settings.pop("help", False):
+        show_help(parser, [settings])
     hosts = {name: settings.pop(name) for name in _HOST_FLAGS if name in settings}
     if show_settings:
         print(json.dumps(configure(**settings).settings(), indent=2))

@@ -29,7 +29,9 @@ class AtariConfig(Settings):
     """The settings of `atari`."""
 
     frame_size: int = setting(84, count(maximum=160), "height and width of an observation")
-    sticky_actions: float = setting(0.25, number(0, 1), "chance that a frame repeats the action")
+    sticky_actions: float = setting(
+        0.25, number(0, 1), "chance that a frame repeats the action", sets_shape=True
+    )
     noop_max: int = setting(30, count(), "an episode starts with 1 to this many idle frames")
     max_episode_steps: int = setting(27_000, count(), "steps after which an episode is cut short")
 
@@ -67,11 +69,22 @@ def atari(
         use_callback: step through an ordered host callback, even where EnvPool's XLA calls work.
             They do not on macOS, Windows, ROCm or a TPU.
     """
-    game = find_game(game)
-    num_envs = check_size("num_envs", num_envs)
-    config = config or AtariConfig()
     if np.ndim(seeds) != 1 or not 0 < len(seeds) == len(set(np.asarray(seeds).tolist())):
         raise InputError(f"seeds must be a list of distinct numbers, such as [0, 1], not {seeds}.")
+    return atari_pool(game, num_envs, config or AtariConfig(), seeds, streams, use_callback)
+
+
+def atari_pool(
+    game: str,
+    num_envs: int,
+    config: AtariConfig,
+    seeds: Sequence[int],
+    streams: Sequence[int] | None,
+    use_callback: bool = False,
+) -> Environment:
+    """`atari`, where a seed may come once for each setting of a grid."""
+    game = find_game(game)
+    num_envs = check_size("num_envs", num_envs)
     seeds = [check_size("A seed", seed, minimum=0) for seed in np.asarray(seeds).tolist()]
     streams = [0] * len(seeds) if streams is None else streams
     if np.shape(streams) != (len(seeds),):

@@ -9,7 +9,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
+from pseudocount_jax.bonus import Transition
 
 
 @pytree_dataclass
@@ -73,6 +74,12 @@ class Environment:
     @property
     def observation_dtype(self) -> np.dtype:
         return np.dtype(np.uint8 if self.has_frames else np.float32)
+
+
+def transitions_to(outcome: TimeStep, observation: jax.Array, action: jax.Array) -> Transition:
+    """A reset step starts where it ends, so that not even a masked one spans two episodes."""
+    before = tree_where(outcome.first, outcome.observation, observation)
+    return Transition(before, action, outcome.observation)
 
 
 def safe_actions(

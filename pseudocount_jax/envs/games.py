@@ -1,6 +1,7 @@
 """The Atari games: their names, and where they keep the room number."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -11,6 +12,14 @@ ROOM_BYTE = {"MontezumaRevenge": 3, "Venture": 90, "Hero": 28, "PrivateEye": 92}
 
 # Gym's suffixes that ask for other frame skips, stickiness or observations than ours.
 _OTHER_SETTINGS = re.compile(r"([-_]ram)?[-_]?(noframeskip|deterministic)?([-_]v[0-5])?$")
+# By `game_key`, how papers also write some games.
+_ALSO_WRITTEN = {
+    "montezuma": "montezumarevenge",
+    "montezumasrevenge": "montezumarevenge",
+    "yarrevenge": "yarsrevenge",
+    "jamesbond007": "jamesbond",
+    "upanddown": "upndown",
+}
 
 
 def import_envpool(game: str) -> ModuleType:
@@ -39,3 +48,11 @@ def find_game(name: str, also_suggest: Iterable[str] = ()) -> str:
 def game_key(name: object) -> str:
     """The same for all the usual spellings of a game."""
     return re.sub(r"^ale/|[-_]v5$|['’]s\b|[\W_]", "", str(name).strip().lower())
+
+
+def loose_key(name: object) -> str:
+    """Also the same whatever Gym's suffixes ask for, and for `module:factory` and its factory."""
+    text = unicodedata.normalize("NFKC", str(name)).strip().lower().rpartition(":")[2]
+    key = game_key(_OTHER_SETTINGS.sub("", re.sub(r"-(bsuite|misc)$", "", text)))
+    key = re.sub(r"^(minatar)(.+)", r"\2\1", key)
+    return _ALSO_WRITTEN.get(key, key)

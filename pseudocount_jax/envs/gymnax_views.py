@@ -8,9 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax._checks import is_bounded
+from pseudocount_jax.envs.pictures import VECTOR_LEVELS, planes_picture, row_picture
 from pseudocount_jax.errors import InputError
-
-_VECTOR_LEVELS = 16
 
 
 class View(NamedTuple):
@@ -23,29 +22,17 @@ def view_of(space: Any, shape: tuple[int, ...]) -> View:
     """`shape` is that of a real observation, which a space may misstate."""
     if hasattr(space, "n") and not shape:
         size = int(space.n)
-        return View(lambda x: jax.nn.one_hot(x, size, dtype=jnp.float32), _planes_picture, 2)
+        return View(lambda x: jax.nn.one_hot(x, size, dtype=jnp.float32), planes_picture, 2)
     if len(shape) > 3:
         raise InputError(f"An observation may have up to three axes, not shape {list(shape)}.")
     if len(shape) > 1:
         planes = shape[2] if len(shape) == 3 else 1
-        return View(lambda x: x.astype(jnp.float32), _planes_picture, planes + 1)
+        return View(lambda x: x.astype(jnp.float32), planes_picture, planes + 1)
 
     low, high = (np.asarray(side, np.float64).ravel() for side in (space.low, space.high))
     bounded = is_bounded(low, high)
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
     centre, radius = np.float32((high + low) / 2), np.float32((high - low) / 2)
     return View(
-        lambda x: (x.ravel() - centre).astype(jnp.float32) / radius, _row_picture, _VECTOR_LEVELS
+        lambda x: (x.ravel() - centre).astype(jnp.float32) / radius, row_picture, VECTOR_LEVELS
     )
-
-
-def _planes_picture(observation: jax.Array) -> jax.Array:
-    """A grey for each plane, and black for none. Where several are set, the last shows."""
-    planes = observation if observation.ndim == 3 else jnp.atleast_2d(observation)[..., None]
-    ranks = np.arange(1, planes.shape[2] + 1)
-    greys = (255 * ranks // len(ranks)).astype(np.uint8)
-    return jnp.where(planes > 0, greys[None, None], 0).max(axis=2).astype(jnp.uint8)
-
-
-def _row_picture(observation: jax.Array) -> jax.Array:
-    return jnp.clip(128 * (observation[None] + 1), 0, 255).astype(jnp.uint8)

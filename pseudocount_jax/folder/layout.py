@@ -39,6 +39,8 @@ REGRET_FIGURE = "regret.png"
 
 EPISODE_COLUMNS = ("seed", "frame", "return", "length")
 METRIC_COLUMNS = ("seed", "frame", "loss", "bonus")
+# Starts the column of each number that a bonus reports.
+BONUS_PREFIX = "bonus/"
 # Every other column holds floats.
 INTEGER_COLUMNS = ("seed", "frame", "length", "rooms")
 

@@ -55,3 +55,9 @@ def plainly_named(path: Path) -> Iterator[Path]:
         link = Path(links) / "folder"
         link.symlink_to(folder, target_is_directory=True)
         yield link / path.name
+
+
+def folder_name(text: str) -> str:
+    """A name that every file system takes, from a label or the name of a part."""
+    name = re.sub(r"[^\w.+=-]+", "_", text).lstrip("_.=-+").rstrip("_.")[:150]
+    return name.encode()[:255].decode(errors="ignore") or "method"  # file systems count bytes

@@ -14,7 +14,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import integrity, layout
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import failed_positions, saved_positions
-from pseudocount_jax.folder.settings import read_settings, seeds_of
+from pseudocount_jax.folder.settings import read_code, read_settings, seeds_of
 from pseudocount_jax.folder.tables import read_table
 
 # A seed's score is its mean over this many of its latest episodes.
@@ -31,6 +31,7 @@ class Results:
         episodes: the columns of episodes.csv as arrays, sorted by seed and then frame.
         metrics: the columns of metrics.csv, likewise. An empty cell is NaN.
         failures: by seed, why it failed. Such a seed has no score past its last frame.
+        code_hashes: for each of your own factories, a hash of each version that trained this run.
     """
 
     folder: Path
@@ -38,6 +39,7 @@ class Results:
     episodes: dict[str, np.ndarray] = dataclasses.field(repr=False)
     metrics: dict[str, np.ndarray] = dataclasses.field(repr=False)
     failures: dict[int, str] = dataclasses.field(default_factory=dict)
+    code_hashes: dict[str, list[str]] = dataclasses.field(default_factory=dict, repr=False)
 
     @property
     def seeds(self) -> np.ndarray:
@@ -136,6 +138,7 @@ def _results(
         episodes={name: episodes[name].to_numpy() for name in episodes},
         metrics={name: metrics[name].to_numpy() for name in metrics},
         failures={seed: str(at.failure) for seed, at in failed_positions(folder).items()},
+        code_hashes=read_code(folder),
     )
 
 

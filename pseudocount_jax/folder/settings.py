@@ -21,6 +21,11 @@ INCIDENTAL = (
 CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")
 # The key that lists the settings which the user left to the preset.
 FROM_PRESET = "from_preset"
+# The key that lists, for each of the user's factories, the fingerprints that it was trained with.
+CODE = "code_hashes"
+NOT_SETTINGS = ("format_version", "versions", FROM_PRESET, CODE)
+# These may name a user's code.
+PARTS = ("env", "bonus", "network")
 
 _ANY_AGENT = {"reward_clip": 1.0, "bonus_only": False}
 _ON_POLICY = {
@@ -59,8 +64,13 @@ def write_label(folder: Path, label: str | None) -> None:
 
 def read_settings(folder: Path) -> dict[str, Any]:
     config = _read_config(folder)
-    about = ("format_version", "versions", FROM_PRESET)
-    return {name: value for name, value in config.items() if name not in about} | _absent(config)
+    return {name: value for name, value in config.items() if name not in NOT_SETTINGS} | _absent(
+        config
+    )
+
+
+def read_code(folder: Path) -> dict[str, list[str]]:
+    return _read_config(folder).get(CODE, {})
 
 
 def left_to_preset(folder: Path) -> set[str]:
@@ -95,6 +105,8 @@ def _read_config(folder: Path) -> dict[str, Any]:
         if missing := [name for name in (*CHOICES, "frames") if name not in config]:
             raise ValueError(f"it has no {missing[0]!r}")
         seeds_of(config)
+        if not all(isinstance(each, list) for each in dict(config.get(CODE, {})).values()):
+            raise ValueError(f"its {CODE} are no lists")
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:

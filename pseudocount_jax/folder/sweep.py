@@ -4,7 +4,7 @@ import dataclasses
 import json
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pseudocount_jax.errors import InputError
@@ -49,19 +49,23 @@ def new_jobs_folder(out: Path) -> Path:
     return out / layout.JOBS / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
 
 
-def write_ending(log: Path, state: str, reason: str) -> None:
-    write_json(log.with_suffix(".json"), {"state": state, "reason": reason})
+def write_ending(log: Path, state: str, reason: str, refused: Mapping[Path, str] = {}) -> None:
+    """`refused` has the reason of each run that the job could not take up."""
+    by_name = {"/".join(folder.parts[-3:]): why for folder, why in refused.items()}
+    write_json(log.with_suffix(".json"), {"state": state, "reason": reason, "refused": by_name})
 
 
 def clear_ending(log: Path) -> None:
     log.with_suffix(".json").unlink(missing_ok=True)
 
 
-def read_ending(log: Path) -> tuple[str, str] | None:
+def read_ending(log: Path, run: str) -> tuple[str, str] | None:
     """The state and reason that the job with this log gave as it ended, unless it was killed."""
     if not log.with_suffix(".json").exists():
         return None
     ending = json.loads(log.with_suffix(".json").read_bytes())
+    if run in ending.get("refused", ()):
+        return "failed", ending["refused"][run]
     return ending["state"], ending["reason"]
 
 

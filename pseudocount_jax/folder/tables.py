@@ -15,7 +15,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import replacing, writing_to
 
-_LONGEST_ROW = 4096
+_LONGEST_ROW = 16384
 
 
 def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
@@ -48,6 +48,8 @@ def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
                 dtype=dtype,
                 index_col=False,
                 skipinitialspace=True,
+                keep_default_na=dtype is not str,  # a method may be called None
+                na_values=[""],
             )
         except pd.errors.ParserWarning:
             raise ValueError("row 1 has more fields than the header") from None
@@ -56,6 +58,14 @@ def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
     if table.columns.has_duplicates:
         raise ValueError(f"it has two columns {table.columns[table.columns.duplicated()][0]!r}")
     return table
+
+
+def columns_of(path: Path) -> list[str]:
+    """Of a table that may not exist yet."""
+    if not path.is_file():
+        return []
+    with open(path, "rb") as file:
+        return re.findall(r"[\w/]+", _header(file.readline()).decode(errors="replace").lower())
 
 
 def _header(text: bytes) -> bytes:

@@ -23,7 +23,7 @@ from pseudocount_jax.folder.positions import (
 )
 from pseudocount_jax.folder.reader import read_finish
 from pseudocount_jax.folder.settings import seeds_of, write_settings
-from pseudocount_jax.folder.tables import append_rows, read_table, write_table
+from pseudocount_jax.folder.tables import append_rows, columns_of, read_table, write_table
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,6 +58,10 @@ def occupied(folder: Path) -> InputError:
         f"{folder} already exists and is not an empty folder. A run never overwrites"
         " anything: choose another --out."
     )
+
+
+def _is_reported(column: str) -> bool:
+    return column.startswith(layout.BONUS_PREFIX)
 
 
 class Writer:
@@ -105,6 +109,9 @@ class RunWriter(Writer):
         super().__init__(folder, settings)
         self._is_shared = is_shared
         rooms = ["rooms"] if has_rooms else []
+        # A user's bonus may have reported other numbers before it was changed.
+        earlier = columns_of(folder / layout.METRICS)
+        diagnostics = [*diagnostics, *filter(_is_reported, earlier)]
         self._columns = {
             layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
             layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *diagnostics])),
@@ -140,13 +147,14 @@ class RunWriter(Writer):
 
     def _read(self, name: str) -> pd.DataFrame:
         columns = self._columns[name]
-        table = read_table(self.folder / name, columns, seeds_of(self._settings))
+        required = [column for column in columns if not _is_reported(column)]
+        table = read_table(self.folder / name, required, seeds_of(self._settings))
         if extra := [column for column in table if column not in columns]:
             raise InputError(
                 f"{self.folder / name} has a column {extra[0]!r} that the run cannot fill."
                 " Move it to another file."
             )
-        return table[columns]
+        return table.reindex(columns=columns)
 
     def append(self, entries: Sequence[Entries]) -> None:
         episodes = {

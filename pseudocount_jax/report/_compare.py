@@ -3,33 +3,40 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from pseudocount_jax._settings import count, line_of_text
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results, layout, load
 from pseudocount_jax.folder.files import replacing
-from pseudocount_jax.folder.paths import output_folder
+from pseudocount_jax.folder.paths import folder_name, output_folder
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.folder.sweep import unstarted_runs
 from pseudocount_jax.folder.writer import make_folder
-from pseudocount_jax.report import paper_figures, text
+from pseudocount_jax.report import latex, paper_figures, text, tuning
 from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.baselines import ATARI_SOURCE, read_baselines
 from pseudocount_jax.report.comparison import Comparison, compare_trials
-from pseudocount_jax.report.methods import sort_into_methods
-from pseudocount_jax.report.trials import Grid, Trials, gather_trials
+from pseudocount_jax.report.grid_figures import grid_figure
+from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
+from pseudocount_jax.report.published import COLUMNS, beside, read_published
+from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
 
 Folder = str | os.PathLike[str]
 _TABLES = ("scores", "summary", "iqm", "iqm_curves", "improvement")
-_FIGURES = ("curves", "rooms", "known_world", "iqm", "improvement")
+# By file. The last is not published.csv, which is what a user is likely to call their own.
+_WHERE_THERE_ARE_ANY = {"grid": "grid", "best": "best", "published_summary": "published"}
+_FIGURES = ("curves", "rooms", "known_world", "iqm", "improvement", "grid_*", "best_curves")
 _KINDS = ("png", "pdf")
+# Those of ten methods. A large grid's would make a figure many pages long.
+_MOST_PAIRS_DRAWN = 90
 
 
 def compare(
@@ -38,6 +45,8 @@ def compare(
     labels: Sequence[str] | None = None,
     frames: int | str | None = None,
     baselines: Folder | None = None,
+    published: Folder | None = None,
+    tuning_seeds: int | str | None = None,
 ) -> Comparison:
     """Compares the runs in run or sweep folders, finished or not, as `pseudocount report` does.
 
@@ -47,37 +56,83 @@ def compare(
         frames: where to compare, leaving out the seeds that have not come so far. The default is
             the most that all have reached.
         baselines: a CSV file of `game,random,human`, in place of Atari-57's scores.
+        published: a CSV file of `game,method,score`, and optionally `frames`, `seed` and `source`.
+            Its scores are drawn beside ours, and marked as published.
+        tuning_seeds: picks each method's best setting on its first so many seeds, and scores it
+            on the rest.
     """
     at = None if frames is None else count(1, 10**12)("frames", frames)
+    tuning_seeds = None if tuning_seeds is None else count()("tuning_seeds", tuning_seeds)
+    theirs = None if published is None else read_published(published)
     scales = read_baselines(baselines)
     out = None if out is None else output_folder(out)
     if out and (out / layout.CONFIG).exists():
         raise InputError(
             f"{out} is a run's own folder. Choose another --out, such as {out}/report."
         )
+    inputs = {Path(path).expanduser().resolve() for path in (baselines, published) if path}
+    if out and (
+        mine := inputs
+        & {(out / f"{name}.csv").resolve() for name in (*_TABLES, *_WHERE_THERE_ARE_ANY)}
+    ):
+        raise InputError(
+            f"The report would overwrite {mine.pop()}. Rename it, or choose another --out."
+        )
     notes: list[str] = []
     runs = list(_load_all(folders, labels, notes))
     methods = sort_into_methods(runs)
-    grid, at = gather_trials(methods, at, notes)
-    present = [label for label in methods if any(label in row for row in grid.values())]
-    comparison = compare_trials(grid, present, at, scales, notes)
+    by_game, at = gather_trials(methods, at, notes)
+    present = [label for label in methods if any(label in row for row in by_game.values())]
+    comparison = compare_trials(by_game, present, at, scales, notes)
+    notes += notes_on_changed_code(runs)
+    points = tuning.grid_points(methods)
+    comparison = dataclasses.replace(
+        comparison,
+        grid=tuning.grid_table(comparison.summary, points),
+        best=tuning.best_settings(comparison.scores, points, tuning_seeds, notes),
+        published=pd.DataFrame(columns=COLUMNS)
+        if theirs is None
+        else beside(theirs, by_game, notes),
+    )
     if out:
-        make_folder(out)
         source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
-        files = {f"{name}.csv": text.as_csv(getattr(comparison, name)) for name in _TABLES}
-        if (out / "report.md").exists():  # that report's figures would pass for this one's
-            for name, kind in itertools.product(_FIGURES, _KINDS):
-                (out / f"{name}.{kind}").unlink(missing_ok=True)
-        files["report.md"] = text.as_markdown(comparison, methods, source).encode(errors="replace")
-        for name, content in files.items():
-            with replacing(out / name) as file:
-                file.write(content)
+        _write_tables(out, comparison, methods, source)
         with matplotlib.rc_context(paper_figures.STYLE):
-            for name, figure in _figures(grid, present, comparison):
+            for name, figure in _figures(by_game, present, comparison):
                 if failed := sum(len(run.failures) for run in runs):
                     figure.suptitle(f"Failed seeds: {failed}. See report.md.", fontsize="small")
                 _save(out, name, figure)
     return comparison
+
+
+def _write_tables(
+    out: Path, comparison: Comparison, methods: Mapping[str, Sequence[Pool]], source: str
+) -> None:
+    make_folder(out)
+    if (out / "report.md").exists():  # what that report left would pass for this one's
+        stale = [f"{name}.{kind}" for name, kind in itertools.product(_FIGURES, _KINDS)]
+        for pattern in (*stale, *(f"{name}.csv" for name in _WHERE_THERE_ARE_ANY), "best.tex"):
+            for path in out.glob(pattern):
+                path.unlink()
+    tables = {name: getattr(comparison, name) for name in _TABLES}
+    for name, attribute in _WHERE_THERE_ARE_ANY.items():
+        if len(table := getattr(comparison, attribute)):
+            tables[name] = table
+    files = {f"{name}.csv": text.as_csv(table) for name, table in tables.items()}
+    pages = {
+        "report.md": text.as_markdown(comparison, methods, source),
+        "summary.tex": latex.summary_table(comparison),
+    }
+    if len(comparison.best):
+        pages["best.tex"] = latex.best_table(comparison, _untuned(comparison))
+    files |= {name: page.encode(errors="replace") for name, page in pages.items()}
+    for name, content in files.items():
+        with replacing(out / name) as file:
+            file.write(content)
+
+
+def _untuned(comparison: Comparison) -> pd.DataFrame:
+    return comparison.summary[~comparison.summary["method"].isin(comparison.grid["setting"])]
 
 
 def _load_all(folders: Sequence[Any], labels: Any, notes: list[str]) -> Iterator[Results]:
@@ -95,15 +150,36 @@ def _load_all(folders: Sequence[Any], labels: Any, notes: list[str]) -> Iterator
             yield dataclasses.replace(results, settings=results.settings | label)
 
 
-def _figures(grid: Grid, labels: list[str], comparison: Comparison) -> Iterator[tuple[str, Figure]]:
-    yield "curves", paper_figures.curves_by_game(grid, labels, Trials.scores_at, "Score")
-    if rooms := {game: grid[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
+def _figures(
+    by_game: ByGame, labels: list[str], comparison: Comparison
+) -> Iterator[tuple[str, Figure]]:
+    yield (
+        "curves",
+        paper_figures.curves_by_game(
+            by_game, labels, Trials.scores_at, "Score", comparison.published
+        ),
+    )
+    if rooms := {game: by_game[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
         yield "rooms", paper_figures.curves_by_game(rooms, labels, Trials.rooms_at, "Rooms seen")
-    if GAME in grid:
-        yield "known_world", pyramids({name: own.with_runs() for name, own in grid[GAME].items()})
+    if GAME in by_game:
+        yield (
+            "known_world",
+            pyramids({name: own.with_runs() for name, own in by_game[GAME].items()}),
+        )
+    if len(comparison.best):
+        best = tuning.at_best(by_game, comparison.best, comparison.grid)
+        names = list(dict.fromkeys(name for row in best.values() for name in row))
+        yield (
+            "best_curves",
+            paper_figures.curves_by_game(
+                best, names, Trials.scores_at, "Score", comparison.published
+            ),
+        )
+    for axis, table in comparison.grid.groupby("axis", sort=False):
+        yield f"grid_{folder_name(axis)}", grid_figure(axis, table, _untuned(comparison))
     if len(comparison.iqm_curves):
         yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels)
-    if len(comparison.improvement):
+    if 0 < len(comparison.improvement) <= _MOST_PAIRS_DRAWN:
         yield "improvement", paper_figures.improvement_figure(comparison.improvement)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.report import statistics
-from pseudocount_jax.report.trials import Grid
+from pseudocount_jax.report.trials import ByGame
 
 _CURVE_POINTS = 20
 _INTERVAL = ["low", "high"]
@@ -27,6 +27,10 @@ class Comparison:
         iqm: for each method, the interquartile mean of its normalised scores over the games.
         iqm_curves: the same at earlier frames too.
         improvement: for each ordered pair, the chance that `method`'s seed beats `over`'s.
+        grid: for each method that was tried at several settings, a row for each setting and axis.
+        best: each such method's best setting in each game. `picked_on` and `scored_on` list
+            seeds, and `held_out` says whether they are different ones.
+        published: the published scores of these games, with the mean where seeds were given.
         notes: what was left out, and what to beware of.
     """
 
@@ -36,18 +40,23 @@ class Comparison:
     iqm: pd.DataFrame = dataclasses.field(repr=False)
     iqm_curves: pd.DataFrame = dataclasses.field(repr=False)
     improvement: pd.DataFrame = dataclasses.field(repr=False)
+    grid: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame, repr=False)
+    best: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame, repr=False)
+    published: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame, repr=False)
     notes: list[str]
 
 
 def compare_trials(
-    grid: Grid,
+    by_game: ByGame,
     labels: list[str],
     frames: int,
     baselines: Mapping[str, tuple[float, float]],
     notes: list[str],
 ) -> Comparison:
     at = np.linspace(0, frames, _CURVE_POINTS + 1)[1:].round().astype(np.int64)
-    curves = {g: {m: trials.scores_at(at) for m, trials in row.items()} for g, row in grid.items()}
+    curves = {
+        g: {m: trials.scores_at(at) for m, trials in row.items()} for g, row in by_game.items()
+    }
 
     def normalised(game: str, label: str) -> np.ndarray:
         random, human = baselines.get(game_key(game), (np.nan, np.nan))
@@ -61,12 +70,12 @@ def compare_trials(
                 normalised=normalised(game, label)[:, -1],
                 rooms=trials.rooms_at([frames])[:, 0],
             )
-            for game, row in grid.items()
+            for game, row in by_game.items()
             for label, trials in row.items()
         ],
         ignore_index=True,
     )
-    games = _games_to_mix(grid, labels, baselines, notes)
+    games = _games_to_mix(by_game, labels, baselines, notes)
     iqm_curves = pd.DataFrame(
         [
             row
@@ -78,7 +87,7 @@ def compare_trials(
     return Comparison(
         frames=frames,
         scores=scores,
-        summary=_with_failures(_summary(scores), grid),
+        summary=_with_failures(_summary(scores), by_game),
         iqm=iqm_curves[iqm_curves["frame"] == frames].drop_duplicates(ignore_index=True),
         iqm_curves=iqm_curves,
         improvement=_improvement(curves, labels),
@@ -101,26 +110,28 @@ def _summary(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _with_failures(summary: pd.DataFrame, grid: Grid) -> pd.DataFrame:
-    cells = (grid[game][label] for game, label in summary[["game", "method"]].to_numpy())
+def _with_failures(summary: pd.DataFrame, by_game: ByGame) -> pd.DataFrame:
+    cells = (by_game[game][label] for game, label in summary[["game", "method"]].to_numpy())
     failed = [sum(len(run.failures) for run in trials.runs) for trials in cells]
     return summary.assign(failed=failed) if any(failed) else summary
 
 
-def _games_to_mix(grid: Grid, labels: list[str], baselines: Mapping, notes: list[str]) -> list[str]:
-    unshared = [game for game, row in grid.items() if len(row) < len(labels)]
-    unscaled = [game for game in grid if game_key(game) not in baselines]
+def _games_to_mix(
+    by_game: ByGame, labels: list[str], baselines: Mapping, notes: list[str]
+) -> list[str]:
+    unshared = [game for game, row in by_game.items() if len(row) < len(labels)]
+    unscaled = [game for game in by_game if game_key(game) not in baselines]
     for reason, games in (
         ("not every method has them", unshared),
         ("they have no random and human score (see --baselines)", unscaled),
     ):
         if games:
             notes.append(f"Left out of the interquartile mean, as {reason}: {', '.join(games)}.")
-    games = [game for game in grid if game not in unshared + unscaled]
+    games = [game for game in by_game if game not in unshared + unscaled]
     for label in labels:
-        if len({len(grid[game][label].rows) for game in games}) > 1:
+        if len({len(by_game[game][label].rows) for game in games}) > 1:
             notes.append(f"{label} has more seeds in some games, which weigh more in its IQM.")
-    if fewest := [n for row in grid.values() for t in row.values() if (n := len(t.rows)) < 5]:
+    if fewest := [n for row in by_game.values() for t in row.values() if (n := len(t.rows)) < 5]:
         notes.append(f"With as few seeds as {min(fewest)}, bootstrap intervals are too narrow.")
     return games
 

@@ -3,9 +3,10 @@
 import collections
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from pseudocount_jax.envs.names import suite_of
+from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results
 from pseudocount_jax.folder.settings import method_settings
@@ -32,7 +33,8 @@ def sort_into_methods(runs: Sequence[Results]) -> dict[str, list[Pool]]:
     """By label. A method has a pool for each suite that it ran on, as their presets differ."""
     by_settings: dict[str, Pool] = {}
     for run in runs:
-        pool = Pool(method_settings(run.settings), suite_of(run.settings["env"]))
+        env = run.settings["env"]  # each of a user's has settings of its own, as a suite has
+        pool = Pool(method_settings(run.settings), env if names_code(env) else suite_of(env))
         by_settings.setdefault(repr(sorted(pool.settings.items())), pool).runs.append(run)
     pools = list(by_settings.values())
     methods = collections.defaultdict(list)
@@ -80,3 +82,18 @@ def _check_seeds(pool: Pool) -> None:
                     f"Seed {seed} of one method is given twice, in {earlier.folder} and in"
                     f" {run.folder}. It would count as two trials. Leave one out."
                 )
+
+
+def notes_on_changed_code(runs: Sequence[Results]) -> list[str]:
+    folders: dict[str, dict[str, Path]] = collections.defaultdict(dict)
+    for run in runs:
+        for name, versions in run.code_hashes.items():
+            for version in versions:
+                folders[name].setdefault(str(version), run.folder)
+    return [
+        f"Warning: the code of {name} changed, or Python's version did, so these results are of"
+        f" {len(by_version)} versions of it. See"
+        f" {' and '.join(map(str, dict.fromkeys(by_version.values())))}."
+        for name, by_version in folders.items()
+        if len(by_version) > 1
+    ]

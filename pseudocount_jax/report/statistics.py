@@ -8,7 +8,7 @@ import numpy as np
 RESAMPLES = 10_000
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     """A value and its 95% percentile interval, which is NaN if no game has two seeds."""
 
     value: np.ndarray
@@ -16,25 +16,25 @@ class Estimate(NamedTuple):
     high: np.ndarray
 
 
-def mean(scores: np.ndarray, resamples: int = RESAMPLES) -> Estimate:
+def mean(scores: np.ndarray, resamples: int = RESAMPLES) -> Interval:
     """Over the first axis of one game's [seeds, ...] scores."""
     shares = _resampled_shares(np.random.default_rng(0), len(scores), resamples)
-    return _estimate(scores.mean(axis=0), shares @ scores, [scores])
+    return _interval(scores.mean(axis=0), shares @ scores, [scores])
 
 
-def interquartile_mean(games: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Estimate:
+def interquartile_mean(games: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Interval:
     """Of all games' scores together, less the lowest and highest quarter, rounded down.
 
     The interval resamples seeds within each game, and never the games.
     """
     chance = np.random.default_rng(0)
     resampled = [chance.choice(scores, (resamples, len(scores))) for scores in games]
-    return _estimate(_trimmed(np.concatenate(games)), _trimmed(np.hstack(resampled)), games)
+    return _interval(_trimmed(np.concatenate(games)), _trimmed(np.hstack(resampled)), games)
 
 
 def probability_of_improvement(
     games: Sequence[np.ndarray], others: Sequence[np.ndarray], resamples: int = RESAMPLES
-) -> Estimate:
+) -> Interval:
     """The chance that a seed beats one of the others' on a game drawn at random. A tie is half."""
     chance = np.random.default_rng(0)
     values, resampled = [], []
@@ -43,7 +43,7 @@ def probability_of_improvement(
         ours, theirs = (_resampled_shares(chance, size, resamples) for size in wins.shape)
         values.append(wins.mean())
         resampled.append((ours @ wins * theirs).sum(axis=1))
-    return _estimate(np.mean(values), np.mean(resampled, axis=0), [*games, *others])
+    return _interval(np.mean(values), np.mean(resampled, axis=0), [*games, *others])
 
 
 def _trimmed(scores: np.ndarray) -> np.ndarray:
@@ -56,8 +56,8 @@ def _resampled_shares(chance: np.random.Generator, size: int, resamples: int) ->
     return chance.multinomial(size, np.full(size, 1 / size), resamples) / size
 
 
-def _estimate(value: np.ndarray, resampled: np.ndarray, games: Sequence[np.ndarray]) -> Estimate:
+def _interval(value: np.ndarray, resampled: np.ndarray, games: Sequence[np.ndarray]) -> Interval:
     low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
     if all(len(scores) == 1 for scores in games):
         low = high = np.full_like(value, np.nan)
-    return Estimate(value, low, high)
+    return Interval(value, low, high)

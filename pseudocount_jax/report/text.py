@@ -17,7 +17,12 @@ def as_csv(table: pd.DataFrame) -> bytes:
     def inert(cell: Any) -> Any:  # a spreadsheet would run it as a formula
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
-    return table.map(inert).to_csv(index=False, float_format="%.10g", lineterminator="\n").encode()
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    return (
+        table.assign(**texts.map(inert))
+        .to_csv(index=False, float_format="%.10g", lineterminator="\n")
+        .encode()
+    )
 
 
 def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], source: str) -> str:
@@ -38,6 +43,8 @@ def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], s
         parts += ["\n".join(f"- {_escaped(note)}" for note in comparison.notes)]
     for title, table in (
         ("By game", comparison.summary),
+        ("Best settings", comparison.best),
+        ("Published, and not run here", comparison.published),
         ("Interquartile mean of normalised scores", comparison.iqm),
         ("Probability of improvement", comparison.improvement),
         ("Settings that differ", settings),
@@ -55,13 +62,24 @@ def plain_table(table: pd.DataFrame) -> str:
     return _tabulated(table, str, "simple")
 
 
+def number_text(number: float) -> str:
+    return f"{number:.1f}" if abs(number) >= 1000 else f"{number:.4g}"
+
+
 def _tabulated(table: pd.DataFrame, write: Any, style: str) -> str:
     def text(cell: Any) -> str:
-        if not isinstance(cell, float):
-            return write(str(cell))
-        return "" if pd.isna(cell) else f"{cell:.1f}" if abs(cell) >= 1000 else f"{cell:.4g}"
+        return (
+            ""
+            if pd.isna(cell)
+            else number_text(cell)
+            if isinstance(cell, float)
+            else write(str(cell))
+        )
 
-    shown = table.loc[:, (table.columns != "frame") & table.notna().any().to_numpy()]
+    shown = table.loc[
+        :,
+        (~table.columns.isin(["frame", "picked_on", "scored_on"])) & table.notna().any().to_numpy(),
+    ]
     rows = [list(map(text, row)) for row in shown.itertuples(index=False)]
     return tabulate(rows, list(map(write, shown.columns)), style, disable_numparse=True)
 

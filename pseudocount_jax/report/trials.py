@@ -48,12 +48,12 @@ class Trials:
 
 
 # By game, and then by method.
-Grid = dict[str, dict[str, Trials]]
+ByGame = dict[str, dict[str, Trials]]
 
 
 def gather_trials(
     methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str]
-) -> tuple[Grid, int]:
+) -> tuple[ByGame, int]:
     """Without `frames`, compares at the most that every seed with a score has reached."""
     runs: dict[tuple[str, str], list[Results]] = {}
     for label, pools in methods.items():

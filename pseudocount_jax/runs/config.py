@@ -1,10 +1,10 @@
 """From the settings that a user gave to every setting of a run."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from pseudocount_jax import envs
 from pseudocount_jax._checks import unknown_name
 from pseudocount_jax._settings import (
     Settings,
@@ -15,32 +15,49 @@ from pseudocount_jax._settings import (
     number,
     optional,
     setting,
-    setting_fields,
     switch,
 )
 from pseudocount_jax.agents import Agent
-from pseudocount_jax.envs.gymnax_names import has_discrete_states
-from pseudocount_jax.envs.names import ATARI, GYMNAX, MAZE, find_env, suite_of
+from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.envs import Environment
+from pseudocount_jax.envs.names import ATARI, MAZE, suite_of
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder.settings import FROM_PRESET
-from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
-from pseudocount_jax.runs.presets import PRESETS, WHOLE_RUN, preset_values
+from pseudocount_jax.folder.settings import FROM_PRESET, NOT_SETTINGS
+from pseudocount_jax.runs.parts.agents import AGENTS, network_part
+from pseudocount_jax.runs.parts.bonuses import BONUSES
+from pseudocount_jax.runs.parts.envs import SUITES, Wanted, env_part, env_tags, read_env
+from pseudocount_jax.runs.parts.expressions import bonus_part, read_bonus
+from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
+from pseudocount_jax.runs.parts.part import WHOLE_RUN, Part
+from pseudocount_jax.runs.parts.turns import taking_turns
 
+PRESETS = ("quick", "paper")
 # Of a new run. Each seed has checkpoints of its own, and a line in each figure.
 MOST_SEEDS = 4096
-
-_ENV_CONFIGS = {ATARI: envs.AtariConfig, MAZE: envs.MazeConfig, GYMNAX: envs.GymnaxConfig}
+# The other flags and arguments of `train` and `sweep`, which no part may have as a setting.
+COMMAND_WORDS = (
+    "out", "progress", "callback", "help", "show_settings", "distributed", "coordinator",
+    "num_processes", "process_id", "games", "method", "methods", "grid", "status", "seeds_per_job",
+    "runs_per_job", "parallel", "gpus", "slurm", "partition", "account", "cpus", "job_memory_gb",
+    "time",
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
     env: str = setting(
         MAZE,
-        lambda _, value: find_env(value),
-        "maze, an Atari game such as MontezumaRevenge, or gymnax's, such as MountainCar-v0",
+        read_env,
+        "maze, an Atari game such as MontezumaRevenge, gymnax's, such as MountainCar-v0, or your"
+        " own module:factory",
     )
     agent: str = setting("ppo", choice(AGENTS), f"one of {', '.join(AGENTS)}")
-    bonus: str = setting("cts", choice(BONUSES), f"one of {', '.join(BONUSES)}")
+    bonus: str = setting(
+        "cts",
+        read_bonus,
+        f"one of {', '.join(BONUSES)}; your own module:factory; or a sum of such terms as"
+        " 'episodic(simhash)+normalised(cts)'",
+    )
     preset: str = setting("quick", choice(PRESETS), "quick suits a laptop; paper is as published")
     seeds: int = setting(1, count(1, 100_000), f"how many seeds to train, up to {MOST_SEEDS:,}")
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
@@ -62,23 +79,25 @@ class RunSettings(Settings):
     )
 
 
-# Every group of settings, under the name by which help and messages know it.
-SECTIONS: dict[str, type[Settings]] = {
-    "the run": RunSettings,
-    "Atari": envs.AtariConfig,
-    "the maze": envs.MazeConfig,
-    "gymnax": envs.GymnaxConfig,
-    **{f"--agent {name}": entry.config for name, entry in AGENTS.items()},
-    **{f"--bonus {name}": entry.config for name, entry in BONUSES.items()},
+# Every group of our own settings, under the name by which help and messages know it.
+SECTIONS: dict[str, Mapping[str, Option]] = {
+    "the run": options_of_class(RunSettings),
+    **{part.title: part.options for each in (SUITES, AGENTS, BONUSES) for part in each.values()},
 }
+
+
+class Parts(NamedTuple):
+    env: Part
+    agent: Part
+    network: Part
+    bonus: Part
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
     run: RunSettings
-    env: Any
-    agent: Any
-    bonus: Any
+    parts: Parts = dataclasses.field(compare=False)
+    values: Mapping[str, Any]  # of the parts' settings
     # The settings that were not given. A folder that holds the run keeps its own values of them.
     from_preset: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
 
@@ -88,12 +107,16 @@ class RunConfig:
 
     def settings(self) -> dict[str, Any]:
         """Every setting by name. `configure` makes this config again from them."""
-        parts = (self.run, self.env, self.agent, self.bonus)
-        return {name: value for part in parts for name, value in dataclasses.asdict(part).items()}
+        return {**vars(self.run), **self.values}
 
     def record(self) -> dict[str, Any]:
         """The settings, and which were not given. `configure` takes that too."""
         return self.settings() | {FROM_PRESET: sorted(self.from_preset)}
+
+    @property
+    def code(self) -> dict[str, str]:
+        """The fingerprint of each of the user's factories."""
+        return {str(name): name.code for part in self.parts for name in part.factories}
 
     @property
     def has_emulators(self) -> bool:
@@ -102,45 +125,52 @@ class RunConfig:
 
     @property
     def can_overflow(self) -> bool:
-        return bool(self.settings().get("cts_nodes"))
+        return bool(self.values.get("cts_nodes"))
 
     def build(
-        self, seeds: range, streams: Sequence[int] | None = None
-    ) -> tuple[envs.Environment, Agent]:
+        self, seeds: Sequence[int], streams: Sequence[int] | None = None
+    ) -> tuple[Environment, Agent]:
         """One seed's environment and agent, to be vmapped over `seeds`."""
         env = self.build_env(self.run.num_envs, seeds, streams)
-        bonus = BONUSES[self.run.bonus].build(self.bonus, env)
-        return env, AGENTS[self.run.agent].build(self.agent, env, bonus)
+        return env, self.build_agent(env, self.build_bonus(env), self.build_network(env))
 
     def build_env(
-        self, num_envs: int, seeds: range, streams: Sequence[int] | None
-    ) -> envs.Environment:
-        if self.run.env == MAZE:
-            return envs.maze(num_envs, self.env)
-        if suite_of(self.run.env) == GYMNAX:
-            return envs.gymnax(self.run.env, num_envs, self.env)
-        return envs.atari(self.run.env, num_envs, self.env, seeds=seeds, streams=streams)
+        self, num_envs: int, seeds: Sequence[int], streams: Sequence[int] | None
+    ) -> Environment:
+        wanted = Wanted(self.run.env, num_envs, seeds, streams)
+        return self.parts.env.made(wanted, settings=self.values)
+
+    def build_bonus(self, env: Environment) -> Bonus:
+        return self.parts.bonus.made(env, settings=self.values)
+
+    def build_network(self, env: Environment) -> Any:
+        return self.parts.network.made(env, settings=self.values)
+
+    def build_agent(self, env: Environment, bonus: Bonus, network: Any) -> Agent:
+        bonus = taking_turns(bonus) if self.parts.bonus.factories else bonus
+        return self.parts.agent.made(env, bonus, network, settings=self.values)
 
 
 def configure(**given: Any) -> RunConfig:
-    """Fills in from the preset whatever was not given, and checks it all."""
+    """Fills in from the preset whatever was not given, and checks it all.
+
+    It imports any `module:factory`, so give it nothing from a folder that the user has not allowed.
+    """
     from_preset = given.pop(FROM_PRESET, None)
-    chosen = _fill(RunSettings, given)
-    preset = preset_values(chosen.preset, chosen.agent, chosen.bonus, suite_of(chosen.env))
-    run = _fill(RunSettings, preset | given)
-    values = {name: run.frames if value is WHOLE_RUN else value for name, value in preset.items()}
-    values |= {"simhash_exact": has_discrete_states(run.env)} | given
-    config = RunConfig(
-        run=run,
-        env=_fill(_ENV_CONFIGS[suite_of(run.env)], values),
-        agent=_fill(AGENTS[run.agent].config, values),
-        bonus=_fill(BONUSES[run.bonus].config, values),
-    )
-    for name in given.keys() - config.settings().keys():
-        _check_unused(name, given[name], run)
-    if 0 < config.settings().get("anneal_frames", 0) < run.frames:
+    run, parts, preset = choose(given)
+    values = {}
+    for part in parts:
+        for name, option in part.options.items():
+            value = given.get(name, preset.get(name, option.default))
+            if value is REQUIRED:
+                raise InputError(f"{part.title} has no default for {name}. Give {flag_of(name)}.")
+            values[name] = option.read(name, run.frames if value is WHOLE_RUN else value)
+    config = RunConfig(run=run, parts=parts, values=values)
+    for name in sorted(given.keys() - config.settings().keys()):
+        _check_unused(name, given[name], config)
+    if 0 < _anneal_frames(config) < run.frames:
         raise InputError(
-            f"The step size would be 0 after {config.agent.anneal_frames:,} of the run's"
+            f"The step size would be 0 after {values['anneal_frames']:,} of the run's"
             f" {run.frames:,} frames. Raise --anneal-frames, or set it to 0."
         )
     if from_preset is None:
@@ -148,26 +178,77 @@ def configure(**given: Any) -> RunConfig:
     return dataclasses.replace(config, from_preset=frozenset(from_preset))
 
 
+def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]]:
+    """The run's own settings, its parts, and what their presets say. Other settings are unread."""
+    of_run = {name: given[name] for name in SECTIONS["the run"] if name in given}
+    run = RunSettings(**of_run)
+    env, agent, bonus = env_part(run.env), AGENTS[run.agent], bonus_part(run.bonus)
+    tags = [run.preset, run.agent, *env_tags(run.env)]
+    preset = agent.preset_values(tags) | env.preset_values(tags) | bonus.preset_values(tags)
+    option = agent.options["network"]
+    network = option.read("network", given.get("network", preset.get("network", option.default)))
+    parts = Parts(env, agent, network_part(network), bonus)
+    _check_names_differ(parts)
+    # What a preset says for a part of ours is not for a user's setting of the same name.
+    ours = {*vars(run), *agent.options, *([] if env.factories else env.options)}
+    preset = {name: preset[name] for name in preset.keys() & ours} | bonus.preset_values(tags)
+    filled = {name: preset[name] for name in preset.keys() & vars(run).keys() - of_run.keys()}
+    return dataclasses.replace(run, **filled), parts, preset
+
+
+def setting_names(parts: Parts) -> list[str]:
+    return [*SECTIONS["the run"], *(name for part in parts for name in part.options)]
+
+
 def sections_by_setting() -> dict[str, list[str]]:
     sections: dict[str, list[str]] = {}
-    for title, cls in SECTIONS.items():
-        for field in setting_fields(cls):
-            sections.setdefault(field.name, []).append(title)
+    for title, options in SECTIONS.items():
+        for name in options:
+            sections.setdefault(name, []).append(title)
     return sections
 
 
-def _fill(cls: Any, values: Mapping[str, Any]) -> Any:
-    return cls(**{f.name: values[f.name] for f in setting_fields(cls) if f.name in values})
+def check_not_positional(name: str, parts: Iterable[Part]) -> None:
+    for factory in (each for part in parts for each in part.factories):
+        if name in inspect.signature(factory.factory).parameters:
+            raise InputError(
+                f"{name} ({flag_of(name)}) is an argument of {factory}, but no setting. A setting"
+                " comes after a * in the factory's arguments, and its default is a number, text,"
+                " true or false, None, or a tuple of those."
+            )
 
 
-def _check_unused(name: str, value: Any, run: RunSettings) -> None:
+def _anneal_frames(config: RunConfig) -> int:
+    return config.values["anneal_frames"] if "anneal_frames" in config.parts.agent.options else 0
+
+
+def _check_names_differ(parts: Parts) -> None:
+    owners = dict.fromkeys([*SECTIONS["the run"], *COMMAND_WORDS, *NOT_SETTINGS], "the run")
+    for part in sorted(parts, key=lambda part: bool(part.factories)):
+        for name in part.options:
+            if name in owners:
+                prefix = part.title.rpartition(":")[2].rpartition(".")[2].strip("<>()")
+                raise InputError(
+                    f"{part.title} has a setting {name}, and so has {owners[name]}, so"
+                    f" {flag_of(name)} would be ambiguous. Rename it, as in {prefix}_{name}."
+                )
+            owners[name] = part.title
+
+
+def _check_unused(name: str, value: Any, config: RunConfig) -> None:
+    check_not_positional(name, config.parts)
     sections = sections_by_setting()
     if name not in sections:
-        raise unknown_name("setting", name, sections)
-    owner = SECTIONS[sections[name][0]]
+        error = unknown_name("setting", name, [*setting_names(config.parts), *sections])
+        own = (
+            f" {p.title} has: {', '.join(p.options) or 'none'}."
+            for p in config.parts
+            if p.factories
+        )
+        raise InputError(f"{error}{''.join(own)}")
     # A baseline may be run by changing one word of its method's command.
-    if run.bonus == "none" and any(owner is entry.config for entry in BONUSES.values()):
-        _fill(owner, {name: value})
+    if config.run.bonus == "none" and sections[name][0].startswith("--bonus"):
+        SECTIONS[sections[name][0]][name].read(name, value)
         return
     raise InputError(
         f"{name} ({flag_of(name)}) is a setting of {' and '.join(sections[name])},"

@@ -1,7 +1,8 @@
 """Between seeds' states, stacked on a device, and the named arrays of one seed's checkpoint."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import numpy as np
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._serialization import is_key
 from pseudocount_jax.agents import Agent
+from pseudocount_jax.errors import InputError
 
 # A large array goes to and from the device in pieces of this size, and is never copied whole.
 _PIECE_BYTES = 2**26
@@ -26,11 +28,15 @@ def array_shapes(shapes: PyTree) -> dict[str, Any]:
 
 def named_arrays(state: PyTree) -> dict[str, jax.Array]:
     """The leaves by path. These names are part of the run folder's format."""
-    return {
-        _name(path): jax.random.key_data(leaf) if is_key(leaf) else leaf
-        for path, leaf in jax.tree.leaves_with_path(state)
-        if leaf.size
-    }
+    leaves = [(_name(path), leaf) for path, leaf in jax.tree.leaves_with_path(state) if leaf.size]
+    if twice := [name for name, count in Counter(name for name, _ in leaves).items() if count > 1]:
+        raise InputError(f"Two arrays of the state would be saved as {twice[0]!r}. Rename a key.")
+    return {name: jax.random.key_data(leaf) if is_key(leaf) else leaf for name, leaf in leaves}
+
+
+def names_within(shapes: PyTree, pick: Callable[[PyTree], PyTree]) -> list[str]:
+    """Those of the arrays in the part of a state that `pick` takes."""
+    return jax.tree.leaves(pick(jax.tree.map_with_path(lambda path, _: _name(path), shapes)))
 
 
 def arrays_of_seed(states: PyTree, index: int) -> dict[str, np.ndarray]:

@@ -3,11 +3,10 @@
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pseudocount_jax._checks import check_choice
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.locks import claim, has_locks
@@ -15,22 +14,21 @@ from pseudocount_jax.folder.paths import output_folder
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import Listing, new_jobs_folder, read_listings, write_listings
 from pseudocount_jax.folder.writer import is_vacant, make_folder, occupied
-from pseudocount_jax.runs.config import sections_by_setting
-from pseudocount_jax.runs.platforms import on_the_cpu
+from pseudocount_jax.runs.machine.platforms import on_the_cpu
 from pseudocount_jax.sweeps import local, slurm
 from pseudocount_jax.sweeps._status import RunStatus, statuses, tally
+from pseudocount_jax.sweeps.job import Runs, into_jobs
 from pseudocount_jax.sweeps.launch import Launch
 from pseudocount_jax.sweeps.plan import plan_runs
 
 _ROOM_FOR_RUNS = 320  # bytes of <game>/<method>/seeds-<first>-<last>
 _LAUNCH = [field.name for field in dataclasses.fields(Launch)]
-KEYS = ("out", "games", "methods", "grid", *_LAUNCH, *sections_by_setting())
 
 
 def run(
     *,
     out: str | os.PathLike[str] = "runs/sweep",
-    games: Sequence[str] | None = None,
+    games: Sequence[str | Callable[..., Any]] | None = None,
     methods: Mapping[str, Mapping[str, Any]] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
     progress: bool = True,
@@ -45,7 +43,8 @@ def run(
         out: the sweep's folder.
         games: environments, as `env` takes them.
         methods: by name, each one's own settings, which override the shared ones.
-        grid: by setting, the values to try. A method without that setting runs once.
+        grid: by setting, the values to try. A method without that setting runs once. Points that
+            differ only in real numbers, such as β, train together as one program.
         progress: whether to show a progress bar.
         **settings: what all runs share, as for `pc.runs.train`, and where the jobs run: the
             other flags of `pseudocount sweep`, such as `parallel=2` or `slurm=True`.
@@ -53,12 +52,11 @@ def run(
     Raises:
         InputError: before any job starts.
     """
-    for name in settings:
-        check_choice("setting", name, KEYS)
     launch = Launch(**{name: settings.pop(name) for name in _LAUNCH if name in settings})
     out = _checked_folder(out, launch)
     with on_the_cpu():
-        runs = plan_runs(out, methods or {}, _axes(games, grid), settings, launch.seeds_per_job)
+        programs = plan_runs(out, methods or {}, _axes(games, grid), settings, launch.seeds_per_job)
+    runs = {folder: own for program in programs for folder, own in program.items()}
     if launch.slurm:
         slurm.check_available()
     slots = [] if launch.slurm else local.slot_environments(launch)
@@ -68,18 +66,19 @@ def run(
         listings = _listings(out, runs)
         write_listings(out, every := list(listings.values()))
 
-        def on_start(folder: Path, job: Any) -> None:
-            make_folder(folder)  # which fixes the seeds of a job that is still queued
-            listing = listings[folder]
-            listing.log = job.paths.stdout.relative_to(out).as_posix()
-            listing.slurm_job = job.job_id if launch.slurm else None
-            listing.process = None if launch.slurm else int(job.job_id)
+        def on_start(started: Runs, job: Any) -> None:
+            for folder in started:
+                make_folder(folder)  # which fixes the seeds of a job that is still queued
+                listing = listings[folder]
+                listing.log = job.paths.stdout.relative_to(out).as_posix()
+                listing.slurm_job = job.job_id if launch.slurm else None
+                listing.process = None if launch.slurm else int(job.job_id)
             write_listings(out, every)
 
         # SLURM's jobs look after themselves. A local one from before is waited for, if locks tell.
         can_wait = not launch.slurm and has_locks(out)
         unfinished = {
-            each.folder: runs[each.folder]
+            each.folder
             for each in statuses(out, every)
             if finished_frames(each.folder) != runs[each.folder]["frames"]
             and not (
@@ -87,11 +86,13 @@ def run(
                 and (not can_wait or listings[each.folder].slurm_job)
             )
         }
-        if unfinished and launch.slurm:
-            slurm.submit(unfinished, new_jobs_folder(out), launch, on_start=on_start)
-        elif unfinished:
+        left = ({f: own for f, own in each.items() if f in unfinished} for each in programs)
+        jobs = into_jobs(left, launch)
+        if jobs and launch.slurm:
+            slurm.submit(jobs, new_jobs_folder(out), launch, on_start=on_start)
+        elif jobs:
             local.run_locally(
-                unfinished,
+                jobs,
                 new_jobs_folder(out),
                 slots,
                 on_start=on_start,
@@ -119,7 +120,7 @@ def _axes(games: Any, grid: Any) -> dict[str, Any]:
         return dict(grid)
     if "env" in grid:
         raise InputError("games and a grid over env say the same thing. Keep one of them.")
-    return {"env": [games] if isinstance(games, str) else games, **grid}
+    return {"env": [games] if isinstance(games, str) or callable(games) else games, **grid}
 
 
 def _listings(out: Path, runs: Mapping[Path, Mapping[str, Any]]) -> dict[Path, Listing]:
@@ -128,7 +129,11 @@ def _listings(out: Path, runs: Mapping[Path, Mapping[str, Any]]) -> dict[Path, L
     listings = {}
     for folder, settings in runs.items():
         name = folder.relative_to(out).as_posix()
-        new = {"game": settings["env"], "label": settings["label"], "frames": settings["frames"]}
+        new = {
+            "game": str(settings["env"]),
+            "label": settings["label"],
+            "frames": settings["frames"],
+        }
         listings[folder] = dataclasses.replace(
             earlier.get(name, Listing(folder=name, **new)), **new
         )

@@ -77,7 +77,7 @@ def _state(out: Path, listing: Listing, queued: Collection[str]) -> tuple[str, s
     if not listing.log:
         return "waiting", ""
     killed = "failed", "Its job was cancelled or killed, perhaps for want of memory."
-    return read_ending(out / listing.log) or killed
+    return read_ending(out / listing.log, listing.folder) or killed
 
 
 def _is_starting(listing: Listing) -> bool:

@@ -19,6 +19,8 @@ from pseudocount_jax.errors import InputError
 
 # How long before its time limit a job is told to save and requeue.
 WARNING_SECONDS = 120
+# Of one job, which holds a lock open for each.
+MOST_RUNS = 256
 _LEAST_MINUTES = 5
 _MINUTES_IN = {"": 1, "m": 1, "min": 1, "h": 60, "d": 1440}
 _SLURM_ONLY = ("partition", "account", "cpus", "job_memory_gb", "time")
@@ -42,6 +44,11 @@ def _read_minutes(name: str, value: Any) -> int:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Launch(Settings):
     seeds_per_job: int | None = setting(None, optional(count()), "the most seeds in a job (all)")
+    runs_per_job: int | None = setting(
+        None,
+        optional(count(1, MOST_RUNS)),
+        "the most points of a grid in a job (all, or 1 on SLURM)",
+    )
     parallel: int | None = setting(None, optional(count()), "jobs at once (1, or 256 on SLURM)")
     gpus: int | None = setting(None, optional(count()), "GPUs of each job (all, or none on SLURM)")
     slurm: bool = setting(False, switch, "submit the jobs to SLURM, and return at once")

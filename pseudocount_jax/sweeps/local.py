@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.locks import is_live
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import write_ending
-from pseudocount_jax.runs.interrupts import signals_held
-from pseudocount_jax.sweeps.job import Job
+from pseudocount_jax.runs.machine.interrupts import signals_held
+from pseudocount_jax.sweeps.job import Job, Runs, packed
 from pseudocount_jax.sweeps.launch import Launch
 
 _NO_LIMIT_MINUTES = 10**7
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.2
 _DESCRIBE_SECONDS = 10
 _GPUS = "CUDA_VISIBLE_DEVICES"
 
@@ -39,36 +39,37 @@ def slot_environments(launch: Launch) -> list[dict[str, str | None]]:
 
 
 def run_locally(
-    runs: Mapping[Path, dict[str, Any]],
+    planned: list[Runs],
     jobs_folder: Path,
     slots: list[dict[str, str | None]],
     *,
-    on_start: Callable[[Path, Any], None],
+    on_start: Callable[[Runs, Any], None],
     describe: Callable[[], str],
     progress: bool,
 ) -> None:
     """Returns when every run has had one job. If it is asked to stop, the jobs save first."""
     executor = submitit.LocalExecutor(jobs_folder)
     executor.update_parameters(timeout_min=_NO_LIMIT_MINUTES, stderr_to_stdout=True)
-    waiting, jobs = list(runs), dict[int, Any]()
+    waiting, jobs, sizes = list(planned), dict[int, Any](), dict[int, int]()
     describe_at = 0.0
-    bar = tqdm(total=len(runs), unit=" runs", disable=not progress, dynamic_ncols=True)
+    total = sum(map(len, planned))
+    bar = tqdm(total=total, unit=" runs", disable=not progress, dynamic_ncols=True)
     with signals_held() as signals, bar:
         try:
             while (waiting or jobs) and not signals:
                 jobs = {slot: job for slot, job in jobs.items() if not job.done()}
                 if idle := [slot for slot in range(len(slots)) if slot not in jobs]:
                     # The jobs of a sweep that was killed may still be running, and take up slots.
-                    free = [folder for folder in waiting if not is_live(folder)]
-                    for slot, folder in zip(idle[len(waiting) - len(free) :], free, strict=False):
-                        waiting.remove(folder)
-                        if finished_frames(folder) != runs[folder]["frames"]:
-                            jobs[slot] = _submit(
-                                executor, Job(str(folder), runs[folder], slots[slot])
-                            )
-                            on_start(folder, jobs[slot])
+                    free = [runs for runs in waiting if not any(map(is_live, runs))]
+                    for slot, runs in zip(idle[len(waiting) - len(free) :], free, strict=False):
+                        waiting.remove(runs)
+                        if any(finished_frames(f) != own["frames"] for f, own in runs.items()):
+                            jobs[slot] = _submit(executor, Job(packed(runs), slots[slot]))
+                            sizes[slot] = len(runs)
+                            on_start(runs, jobs[slot])
+                left = sum(map(len, waiting)) + sum(sizes[slot] for slot in jobs)
                 # Even an update of 0 redraws the bar, which would flood a log file.
-                if ended := len(runs) - len(waiting) - len(jobs) - bar.n:
+                if ended := total - left - bar.n:
                     bar.update(ended)
                 if progress and time.monotonic() >= describe_at:
                     bar.set_postfix_str(describe())

@@ -6,16 +6,33 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pseudocount_jax._checks import check_choice
 from pseudocount_jax._settings import line_of_text
-from pseudocount_jax.errors import InputError
+from pseudocount_jax.errors import InputError, is_from_users_code
 from pseudocount_jax.folder import layout
+from pseudocount_jax.folder.paths import folder_name
 from pseudocount_jax.folder.settings import FROM_PRESET, method_settings
-from pseudocount_jax.runs.config import RunConfig, configure
-from pseudocount_jax.runs.resuming import as_started, check_holds
-from pseudocount_jax.runs.states import state_shapes
+from pseudocount_jax.runs.config import (
+    COMMAND_WORDS,
+    Parts,
+    RunConfig,
+    check_not_positional,
+    choose,
+    configure,
+    sections_by_setting,
+    setting_names,
+)
+from pseudocount_jax.runs.training.program import share_programs
+from pseudocount_jax.runs.training.resuming import (
+    as_started,
+    changed_code,
+    check_holds,
+    warn_of_changes,
+)
+from pseudocount_jax.sweeps.job import Runs, packed
 
 _MOST_JOBS = 10_000
-_CHOICES = ("env", "agent", "bonus")
+_CHOICES = ("env", "agent", "bonus", "network")
 _UNLABELLED = ("env", "seeds", "first_seed", "label")
 
 
@@ -27,11 +44,10 @@ class Cell(NamedTuple):
     point: Mapping[str, Any]
     shared: Mapping[str, Any]
 
-    def usable(self) -> set[str]:
+    def parts(self) -> Parts:
         given = {**self.shared, **self.own, **self.point}
-        return set(
-            configure(**{name: given[name] for name in _CHOICES if name in given}).settings()
-        )
+        _, parts, _ = choose({name: given[name] for name in _CHOICES if name in given})
+        return parts
 
 
 def plan_runs(
@@ -40,16 +56,20 @@ def plan_runs(
     grid: Mapping[str, Any],
     shared: Mapping[str, Any],
     seeds_per_job: int | None,
-) -> dict[Path, dict[str, Any]]:
-    """Each run's settings, by its folder."""
+) -> list[Runs]:
+    """For each program that must be compiled, its runs' settings by folder."""
     cells = list(_cells(methods, grid, shared))
-    usable = [cell.usable() for cell in cells]
+    parts = [cell.parts() for cell in cells]
+    usable = [set(setting_names(each)) for each in parts]
     # A shared or grid setting goes to the methods that have it. If none has, it is an error.
     known = set().union(*usable)
+    for name in (shared.keys() | grid.keys()) - known:
+        check_not_positional(name, (part for each in parts for part in each))
+        check_choice("setting", name, [*sorted(known), *sections_by_setting(), *COMMAND_WORDS])
     configs: dict[Path, RunConfig] = {}
     for cell, names in zip(cells, usable, strict=True):
         config = _configure(cell, dropped=known - names)
-        folder = out / config.run.env / _folder_name(str(config.run.label))
+        folder = out / folder_name(config.run.env) / folder_name(str(config.run.label))
         if configs.setdefault(folder, config) != config:
             raise InputError(
                 f"Two different runs would share the folder {folder}. Give methods names that"
@@ -63,17 +83,26 @@ def plan_runs(
     jobs = sum(-(-c.run.seeds // (seeds_per_job or c.run.seeds)) for c in configs.values())
     if jobs > _MOST_JOBS:
         raise InputError(
-            f"A sweep may have {_MOST_JOBS:,} jobs, not {jobs:,}. Raise --seeds-per-job, or split"
-            " it into several sweeps."
+            f"A sweep may have {_MOST_JOBS:,} jobs or run folders, not {jobs:,}. Raise"
+            " --seeds-per-job, or split it into several sweeps."
         )
-    runs = {
-        folder / _seeds_name(seeds): config.record() | _seed_settings(seeds)
-        for folder, config in configs.items()
-        for seeds in _seeds_by_job(folder, config.seeds, seeds_per_job)
-    }
-    for folder, settings in runs.items():
-        check_holds(folder, configure(**settings))
-    return runs
+    programs: list[Runs] = [
+        {
+            folder / _seeds_name(seeds): configs[folder].record() | _seed_settings(seeds)
+            for folder in folders
+            for seeds in _seeds_by_job(folder, configs[folder].seeds, seeds_per_job)
+        }
+        # This checks the parts too, and the settings that only an agent can refuse.
+        for _, folders in share_programs(configs)
+    ]
+    changed = []
+    for runs in programs:
+        packed(runs)
+        for folder, settings in runs.items():
+            check_holds(folder, config := configure(**settings))
+            changed += changed_code(folder, config)
+    warn_of_changes(list(dict.fromkeys(changed)), f"some runs in {out}")
+    return programs
 
 
 def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> Iterator[Cell]:
@@ -101,9 +130,9 @@ def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
     try:
         settings = configure(**given | dict(cell.own)).record()
     except InputError as error:
-        raise (
-            InputError(f"In the method {cell.method!r}: {error}") if cell.method else error
-        ) from None
+        if not cell.method or is_from_users_code(error):
+            raise
+        raise InputError(f"In the method {cell.method!r}: {error}") from None
     parts = [f"{n}={settings[n]}" for n in cell.point if n in settings and n not in _UNLABELLED]
     if name := cell.method or settings["label"]:
         parts.insert(0, name)
@@ -114,23 +143,14 @@ def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
 
 def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
     labels: dict[tuple, Any] = {}
-    built = set()
     for folder, config in configs.items():
-        method, label = tuple(method_settings(config.settings()).items()), config.run.label
+        method, label = repr(method_settings(config.settings())), config.run.label
         for key in ((config.run.env, method), (str(folder).casefold(),)):
             if labels.setdefault(key, label) != label:
                 raise InputError(
                     f"{labels[key]!r} and {label!r} differ in nothing that is learnt, or in the"
                     " case of their names alone. Drop or change one."
                 )
-        if method not in built:  # some settings are refused only by the agent that gets them
-            built.add(method)
-            state_shapes(config.build(config.seeds[:1])[1])
-
-
-def _folder_name(label: str) -> str:
-    name = re.sub(r"[^\w.+=-]+", "_", label).lstrip("_.=-+").rstrip("_.")[:150]
-    return name.encode()[:255].decode(errors="ignore") or "method"  # file systems count bytes
 
 
 def _seeds_by_job(folder: Path, seeds: range, most: int | None) -> list[range]:

@@ -3,7 +3,7 @@
 import getpass
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.placement import USABLE_SHARE
-from pseudocount_jax.sweeps.job import Job
+from pseudocount_jax.runs.training.placement import USABLE_SHARE
+from pseudocount_jax.sweeps.job import Job, Runs, packed
 from pseudocount_jax.sweeps.launch import WARNING_SECONDS, Launch
 
 _LONGEST_ARRAY = 1000  # SLURM's default limit
@@ -25,11 +25,11 @@ def check_available() -> None:
 
 
 def submit(
-    runs: Mapping[Path, dict[str, Any]],
+    planned: list[Runs],
     jobs_folder: Path,
     launch: Launch,
     *,
-    on_start: Callable[[Path, Any], None],
+    on_start: Callable[[Runs, Any], None],
 ) -> None:
     memory_gb = launch.job_memory_gb or 16
     executor = submitit.SlurmExecutor(jobs_folder, max_num_timeout=_MOST_REQUEUES)
@@ -50,21 +50,19 @@ def submit(
         srun_args=[f"--cpus-per-task={launch.cpus or 4}"],
     )
 
-    def job_of(folder: Path) -> Job:
-        settings = runs[folder]
-        if not launch.gpus and not settings["memory_gb"]:  # a run cannot see its job's limit
-            settings = settings | {"memory_gb": USABLE_SHARE * memory_gb}
-        return Job(str(folder), settings, {})
+    def job_of(runs: Runs) -> Job:
+        limit = None if launch.gpus else USABLE_SHARE * memory_gb  # a run cannot see its job's
+        runs = {f: {**own, "memory_gb": own["memory_gb"] or limit} for f, own in runs.items()}
+        return Job(packed(runs), {})
 
-    folders = list(runs)
-    for start in range(0, len(folders), _LONGEST_ARRAY):
-        array = folders[start : start + _LONGEST_ARRAY]
+    for start in range(0, len(planned), _LONGEST_ARRAY):
+        array = planned[start : start + _LONGEST_ARRAY]
         try:
             jobs = executor.submit_array(list(map(job_of, array)))
         except FailedJobError as error:
             raise InputError(f"SLURM refused the jobs. {str(error).strip()}") from None
-        for folder, job in zip(array, jobs, strict=True):
-            on_start(folder, job)
+        for runs, job in zip(array, jobs, strict=True):
+            on_start(runs, job)
 
 
 def queued_jobs() -> set[str]:

@@ -19,8 +19,8 @@ def gymnasium(envs: Any, bonus: Bonus, *, seed: int = 0) -> Any:
 
     Args:
         envs: a `gymnasium.vector.VectorEnv`.
-        bonus: any bonus that takes its observations. They may hold text, if `pc.bonus.select`
-            picks another part.
+        bonus: any bonus that takes its observations, or its transitions. They may hold text, if
+            `pc.bonus.select` picks another part.
         seed: of the bonus's own randomness.
     """
     _checks.import_extra("gymnasium", "gymnasium>=1.2", "pc.wrappers.gymnasium")

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
-from pseudocount_jax.bonus import Bonus
-from pseudocount_jax.bonus.wrapping import check_bonus_type
+from pseudocount_jax.bonus import Bonus, Transition
+from pseudocount_jax.bonus.wrapping import check_bonus_type, reads_transitions
 from pseudocount_jax.errors import InputError
 
 
@@ -19,12 +19,19 @@ class GymnaxWrapperState:
     Attributes:
         env_state: the wrapped environments' own, [N, ...].
         bonus_state: the bonus's, which they share.
-        first: [N] bool, whether the next observation scored is its episode's first.
+        first: [N] bool, whether the next step is its episode's first.
     """
 
     env_state: PyTree
     bonus_state: PyTree
     first: jax.Array
+
+
+@pytree_dataclass
+class TransitionWrapperState(GymnaxWrapperState):
+    """Under a `TransitionBonus`, which also needs what the next action is chosen from."""
+
+    observation: PyTree
 
 
 class GymnaxWrapper:
@@ -43,13 +50,19 @@ class GymnaxWrapper:
         keys = self._keys(key)
         observations, env_state = jax.vmap(lambda key: self._env.reset(key, params))(keys)
         example = jax.tree.map(lambda leaf: leaf[0], observations)
+        if reads_transitions(self._bonus):
+            action = jax.eval_shape(
+                self._env.action_space(
+                    self._env.default_params if params is None else params
+                ).sample,
+                keys[0],
+            )
+            example = Transition(example, jax.tree.map(jnp.zeros_like, action), example)
         # Far from the numbers by which an environment splits the same key.
         bonus_key = jax.random.fold_in(keys[0], 2**32 - 1)
-        return observations, GymnaxWrapperState(
-            env_state=strongly_typed(env_state),
-            bonus_state=self._bonus.init(bonus_key, example, num_envs=self.num_envs),
-            first=jnp.ones(self.num_envs, bool),
-        )
+        bonus_state = self._bonus.init(bonus_key, example, num_envs=self.num_envs)
+        first = jnp.ones(self.num_envs, bool)
+        return observations, self._state(env_state, bonus_state, first, observations)
 
     def step(
         self, key: jax.Array, state: GymnaxWrapperState, actions: PyTree, params: Any = None
@@ -71,16 +84,31 @@ class GymnaxWrapper:
                 " Upgrade with: pip install 'gymnax>=1.1'"
             )
         observations, env_state, reward, terminated, truncated, info = results
+        scored = info["final_observation"]
+        if isinstance(state, TransitionWrapperState):
+            scored = Transition(state.observation, actions, scored)
+        everywhere = jnp.ones(self.num_envs, bool)
         bonus_state, paid, bonus_info = self._bonus.update(
-            state.bonus_state, info["final_observation"], first=state.first
+            state.bonus_state, scored, everywhere, first=state.first
         )
-        state = GymnaxWrapperState(
-            env_state=strongly_typed(env_state),
-            bonus_state=bonus_state,
-            first=jnp.logical_or(terminated, truncated),
-        )
+        ended = jnp.logical_or(terminated, truncated)
+        state = self._state(env_state, bonus_state, ended, observations)
         info = {**info, "extrinsic_reward": reward, "bonus": paid, "bonus_info": bonus_info}
         return observations, state, reward + paid, terminated, truncated, info
+
+    def _state(
+        self, env_state: PyTree, bonus_state: PyTree, first: jax.Array, observations: PyTree
+    ) -> GymnaxWrapperState:
+        shared = {
+            "env_state": strongly_typed(env_state),
+            "bonus_state": bonus_state,
+            "first": first,
+        }
+        if not reads_transitions(self._bonus):
+            return GymnaxWrapperState(**shared)
+        # A copy, so that donating the state leaves the caller its observations.
+        kept = jax.tree.map(jnp.copy, strongly_typed(observations))
+        return TransitionWrapperState(**shared, observation=kept)
 
     def _keys(self, key: jax.Array) -> jax.Array:
         key = (
@@ -103,7 +131,7 @@ def gymnax(env: Any, bonus: Bonus, num_envs: int) -> GymnaxWrapper:
 
     Args:
         env: a gymnax environment, wrapped or not, with any kind of action.
-        bonus: any bonus that takes its observations.
+        bonus: any bonus that takes its observations, or its transitions.
         num_envs: N.
     """
     if not (hasattr(env, "step") and hasattr(env, "default_params")):

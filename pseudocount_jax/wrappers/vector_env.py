@@ -8,10 +8,12 @@ import jax
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import create_empty_array
 
 from pseudocount_jax._pytree import PyTree
-from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus import Bonus, Transition
 from pseudocount_jax.bonus.unread import NotNumbers, readable
+from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.errors import InputError
 
 _RAGGED = spaces.Sequence | spaces.Graph | spaces.OneOf
@@ -31,14 +33,19 @@ class BonusWrapper(VectorWrapper):
         self._update = jax.jit(bonus.update, donate_argnums=0)
         self._ended = np.zeros(self.num_envs, bool)
         self._first = np.ones(self.num_envs, bool)
+        self._latest: PyTree = None  # the observations, for a bonus that reads transitions
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         # Read first, as Gymnasium takes it out of the options.
         restarted = np.array((options or {}).get("reset_mask", True), bool)
         observations, info = self.env.reset(seed=seed, options=options)
         self._ended, self._first = self._ended & ~restarted, self._first | restarted
+        self._remember(observations)
         if self.bonus_state is None:
-            example = jax.tree.map(lambda leaf: leaf[0], self._arrays(observations))
+            items = self._arrays(observations)
+            if reads_transitions(self._bonus):
+                items = Transition(items, create_empty_array(self.single_action_space), items)
+            example = jax.tree.map(lambda leaf: leaf[0], items)
             key = jax.random.key(self._seed)
             self.bonus_state = self._bonus.init(key, example, num_envs=self.num_envs)
         return observations, info
@@ -46,6 +53,8 @@ class BonusWrapper(VectorWrapper):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self.bonus_state is None:
             raise InputError("Call reset on the wrapper before step.")
+        # Before the step, as some environments clip the actions in place.
+        done = _copied(actions) if reads_transitions(self._bonus) else None
         observations, reward, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
         resetting = self._ended & (self._mode == AutoresetMode.NEXT_STEP)
@@ -53,10 +62,13 @@ class BonusWrapper(VectorWrapper):
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
             finals = {at: self._arrays(info["final_obs"][at]) for at in np.flatnonzero(ended)}
             scored = _with_final(scored, finals)
+        if reads_transitions(self._bonus):
+            scored = Transition(_within_episodes(self._latest, scored, resetting), done, scored)
         self.bonus_state, paid, _ = self._update(
-            self.bonus_state, scored, ~resetting, first=self._first
+            self.bonus_state, scored, ~resetting, first=self._first & ~resetting
         )
-        self._ended, self._first = ended, ended
+        self._ended, self._first = ended, ended | resetting
+        self._remember(observations)
         # Waiting for it also lets the environment reuse the observations' buffer.
         paid = np.array(jax.block_until_ready((self.bonus_state, paid))[1])
         everywhere = np.ones(self.num_envs, bool)
@@ -64,8 +76,25 @@ class BonusWrapper(VectorWrapper):
         info = info | extra | {f"_{name}": everywhere for name in extra}
         return observations, reward + paid, terminated, truncated, info
 
+    def _remember(self, observations: PyTree) -> None:
+        if reads_transitions(self._bonus):  # a copy, as the environment may reuse its buffer
+            self._latest = jax.tree.map(np.array, self._arrays(observations))
+
     def _arrays(self, observations: PyTree) -> PyTree:
         return readable(_without_ragged(observations, self.single_observation_space))
+
+
+def _copied(actions: PyTree) -> PyTree:
+    return jax.tree.map(np.array, actions, is_leaf=lambda node: isinstance(node, list))
+
+
+def _within_episodes(before: PyTree, after: PyTree, resetting: np.ndarray) -> PyTree:
+    """`before`, except that a step that only resets starts where it ends."""
+
+    def chosen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return np.where(resetting.reshape(-1, *[1] * (old.ndim - 1)), new, old)
+
+    return jax.tree.map(chosen, before, after) if resetting.any() else before
 
 
 def _without_ragged(part: Any, space: Any) -> Any:

@@ -5,9 +5,9 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents.policy_updates import shuffled_rows
-from pseudocount_jax.runs.catalogue import AGENTS
-from pseudocount_jax.runs.compiled import starter, stepper
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.runs.training.compiled import starter, stepper
 
 
 @pytest.mark.parametrize("name", AGENTS)

@@ -7,7 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax._tally import Tally
-from pseudocount_jax.runs.bandit_config import POLICIES, BanditConfig
+from pseudocount_jax.runs.bandit.config import POLICIES, BanditConfig
 from tests.potential import bandit_oracles as oracles
 
 KEY = jax.random.key(0)

@@ -7,8 +7,8 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.runs import _bandits
-from pseudocount_jax.runs.bandit_config import BanditConfig
+from pseudocount_jax.runs.bandit import experiment
+from pseudocount_jax.runs.bandit.config import BanditConfig
 
 
 def test_the_command_writes_its_table_and_figures_and_never_overwrites(tmp_path, capsys):
@@ -30,8 +30,8 @@ def test_the_command_writes_its_table_and_figures_and_never_overwrites(tmp_path,
 
 
 def test_seeds_in_groups_equal_each_seed_simulated_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(_bandits, "_GROUP_BOUND", 1)
-    monkeypatch.setattr(_bandits, "_LONGEST_STRETCH", 3)
+    monkeypatch.setattr(experiment, "_GROUP_BOUND", 1)
+    monkeypatch.setattr(experiment, "_LONGEST_STRETCH", 3)
     settings = {"arms": [1, -1], "rewards": "gaussian", "noise_std": 2, "algorithms": "thompson"}
     found = pc.runs.bandits(
         out=tmp_path, progress=False, steps=60, seeds=9, first_seed=5, **settings
@@ -77,7 +77,7 @@ def test_a_start_that_fails_leaves_the_folder_free(tmp_path, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
 
-    monkeypatch.setattr(_bandits, "_simulate_seeds", out_of_memory)
+    monkeypatch.setattr(experiment, "_simulate_seeds", out_of_memory)
     for _ in range(2):
         with pytest.raises(MemoryError):
             pc.runs.bandits(out=tmp_path, progress=False)

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.catalogue import AGENTS, BONUSES
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.runs.parts.bonuses import BONUSES
 from tests.processes import tables
 
 pytestmark = pytest.mark.usefixtures("broadcasting")
@@ -21,7 +22,11 @@ def test_every_bonus_takes_every_kind_of_observation(name, env):
     config = configure(env=env, bonus=name)
     assert configure(**config.settings()) == config
     made = config.build_env(2, range(1), None)
-    bonus = BONUSES[name].build(config.bonus, made)
+    if name == "binned" and made.has_frames:
+        with pytest.raises(pc.InputError, match="takes vectors"):
+            config.build_bonus(made)
+        return
+    bonus = config.build_bonus(made)
 
     def paid(seen):
         return bonus.update_many(bonus.init(jax.random.key(0), seen[0, 0], num_envs=2), seen)[1]

@@ -1,10 +1,10 @@
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.envs.names import suite_of
-from pseudocount_jax.runs.catalogue import AGENTS
-from pseudocount_jax.runs.config import configure, sections_by_setting
-from pseudocount_jax.runs.presets import PRESETS, preset_values
+from pseudocount_jax.runs.config import PRESETS, configure, sections_by_setting
+from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.runs.parts.bonuses import BONUSES
+from pseudocount_jax.runs.parts.envs import SUITES
 
 
 @pytest.mark.parametrize("env", ["maze", "Freeway", "MountainCar"])
@@ -12,10 +12,20 @@ from pseudocount_jax.runs.presets import PRESETS, preset_values
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_builds_and_its_settings_make_it_again(preset, agent, env):
     pytest.importorskip({"maze": "jax", "Freeway": "envpool", "MountainCar": "gymnax"}[env])
-    assert preset_values(preset, agent, "cts", suite_of(env)).keys() <= sections_by_setting().keys()
     config = configure(preset=preset, agent=agent, env=env)
     assert configure(**config.settings()) == config
     assert config.build(config.seeds)[1].frames_per_step > 0
+
+
+def test_presets_name_only_tags_and_settings_that_exist():
+    tags = {*PRESETS, *AGENTS, *SUITES, "own", "discrete"}
+    for part in [*AGENTS.values(), *SUITES.values(), *BONUSES.values()]:
+        for condition, values in part.presets[0].items():
+            assert set(condition.replace("|", " ").split()) <= tags
+            assert (
+                values.keys()
+                <= (part.options if part in BONUSES.values() else sections_by_setting()).keys()
+            )
 
 
 def test_given_settings_override_the_preset_and_annealing_follows_the_frames():
@@ -26,7 +36,7 @@ def test_given_settings_override_the_preset_and_annealing_follows_the_frames():
 
 def test_the_default_beta_is_that_of_the_bonus():
     bonuses = ("cts", "pixelcnn", "simhash")
-    betas = [configure(preset="paper", bonus=bonus).bonus.beta for bonus in bonuses]
+    betas = [configure(preset="paper", bonus=bonus).values["beta"] for bonus in bonuses]
     assert betas == [0.01, 1, 0.01]
 
 

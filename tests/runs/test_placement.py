@@ -3,7 +3,8 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.placement import place_seeds, split_evenly
+from pseudocount_jax.runs.training.placement import place_seeds, split_evenly
+from pseudocount_jax.runs.training.program import Program
 
 
 def test_seeds_split_as_evenly_as_they_can():
@@ -13,10 +14,11 @@ def test_seeds_split_as_evenly_as_they_can():
 
 def test_groups_are_as_few_and_as_even_as_memory_allows():
     big = {"cts_size": 42, "cts_levels": 8}  # 301 MB a seed
-    env, agent = configure(**big).build(range(1))
+    program = Program(configure(**big))
 
     def groups(**settings):
-        placed = place_seeds(range(3, 8), env, agent, configure(**big, **settings).run)
+        program.config = configure(**big, **settings)
+        placed = place_seeds(range(3, 8), program)
         return [group[jax.local_devices()[0]] for group in placed]
 
     assert groups(memory_gb=2) == [range(3, 8)]

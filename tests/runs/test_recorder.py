@@ -6,7 +6,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.agents.episodes import EpisodeLog
 from pseudocount_jax.agents.rooms import RoomLog
 from pseudocount_jax.folder.positions import Position
-from pseudocount_jax.runs.recorder import Recorder
+from pseudocount_jax.runs.training.recorder import Recorder
 
 
 def three_steps(loss=(1, 2, 6), learnt=(True, True, True)):
@@ -83,3 +83,13 @@ def test_an_episode_with_a_nan_reward_has_no_row():
     metrics = three_steps()
     metrics.log.score[1, 1, 1] = np.nan
     assert recorder_at().record(metrics).episodes["return"].tolist() == [0]
+
+
+def test_an_environment_that_takes_no_reset_step_ends_the_seed():
+    recorder, metrics = recorder_at(), three_steps()
+    metrics.log.valid[2, 0, 1] = True
+    recorder.record(metrics)
+    assert (
+        "did not follow an episode's end with a reset step, at frame 36"
+        in recorder.position.failure
+    )

@@ -7,10 +7,14 @@ from pseudocount_jax.sweeps.local import slot_environments
 from pseudocount_jax.sweeps.plan import plan_runs
 
 
+def planned(*arguments, **options):
+    return {f: own for runs in plan_runs(*arguments, **options) for f, own in runs.items()}
+
+
 def test_settings_go_to_the_methods_that_have_them(tmp_path):
     methods = {"../No bonus": {"bonus": "none"}, "DQN+": {"agent": "dqn", "discount": 0.5}}
     shared = {"monte_carlo": 0.3, "discount": 0.9, "seeds": 3}
-    runs = plan_runs(tmp_path, methods, {"beta": ["0.1", 0.1, 2]}, shared, seeds_per_job=2)
+    runs = planned(tmp_path, methods, {"beta": ["0.1", 0.1, 2]}, shared, seeds_per_job=2)
     names = ("label", "first_seed", "seeds", "discount", "beta", "monte_carlo")
     assert {
         folder.relative_to(tmp_path / "maze").as_posix(): tuple(map(settings.get, names))
@@ -28,7 +32,7 @@ def test_settings_go_to_the_methods_that_have_them(tmp_path):
 def test_more_seeds_leave_earlier_jobs_as_they_are(tmp_path):
     (tmp_path / "maze" / "a" / "seeds-1-3").mkdir(parents=True)
     methods = {"a": {"bonus": "none"}}
-    runs = plan_runs(tmp_path, methods, {}, {"seeds": 7}, seeds_per_job=2)
+    runs = planned(tmp_path, methods, {}, {"seeds": 7}, seeds_per_job=2)
     assert [folder.name[6:] for folder in runs] == ["0-0", "1-3", "4-5", "6-6"]
     with pytest.raises(pc.InputError, match="has seeds that this sweep has not"):
         plan_runs(tmp_path, methods, {}, {"seeds": 2}, None)

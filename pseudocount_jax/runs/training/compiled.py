@@ -16,8 +16,8 @@ Advance = Callable[[PyTree, int], tuple[PyTree, Metrics]]
 
 
 def starter(agent: Agent) -> jax.stages.Wrapped:
-    """`seeds [S] uint32 -> states`."""
-    return jax.jit(jax.vmap(lambda seed: agent.init(jax.random.key(seed))))
+    """`seeds [S] uint32 -> states`. What follows the seeds goes to `agent.init` too."""
+    return jax.jit(jax.vmap(lambda seed, *more: agent.init(jax.random.key(seed), *more)))
 
 
 def stepper(agent: Agent, most_steps: int) -> jax.stages.Wrapped:
@@ -30,9 +30,10 @@ def stepper(agent: Agent, most_steps: int) -> jax.stages.Wrapped:
 
     def steps(states: PyTree, num_steps: jax.Array) -> tuple[PyTree, Metrics]:
         def take(index: jax.Array, carry: tuple[PyTree, Metrics]) -> tuple[PyTree, Metrics]:
-            states, metrics = step(carry[0])
+            states, so_far = carry
+            states, metrics = step(states)
             return states, jax.tree.map(
-                lambda rows, row: rows.at[:, index].set(row), carry[1], metrics
+                lambda rows, row: rows.at[:, index].set(row), so_far, metrics
             )
 
         blank = jax.tree.map(

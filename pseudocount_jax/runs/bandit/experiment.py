@@ -17,8 +17,8 @@ from pseudocount_jax.folder.paths import output_folder
 from pseudocount_jax.folder.writer import NewFolder
 from pseudocount_jax.potential.curves import record_steps
 from pseudocount_jax.report.bandit_figures import potential_figure, regret_figure
-from pseudocount_jax.runs.bandit_config import MOST_ARMS, BanditConfig
-from pseudocount_jax.runs.interrupts import signals_held
+from pseudocount_jax.runs.bandit.config import MOST_ARMS, BanditConfig
+from pseudocount_jax.runs.machine.interrupts import signals_held
 
 # The quadrature's arrays grow as seeds × arms², so seeds run in groups that keep this bound.
 # A group has eight even so, as long as it stays within one seed of the most arms.

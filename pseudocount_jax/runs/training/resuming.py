@@ -1,17 +1,26 @@
 """Whether a folder holds this run, and where each of its seeds can go on from."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pseudocount_jax._settings import flag_of
-from pseudocount_jax.errors import InputError
+from pseudocount_jax.envs.names import names_code
+from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.checkpoints import load_newest
-from pseudocount_jax.folder.positions import Position, frames_by_seed
+from pseudocount_jax.folder.positions import Position, failed_positions, frames_by_seed
 from pseudocount_jax.folder.reader import finished_frames
-from pseudocount_jax.folder.settings import CHOICES, INCIDENTAL, left_to_preset, read_settings
+from pseudocount_jax.folder.settings import (
+    CHOICES,
+    INCIDENTAL,
+    PARTS,
+    left_to_preset,
+    read_code,
+    read_settings,
+)
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.runs.config import MOST_SEEDS, RunConfig, configure
 
@@ -30,6 +39,8 @@ def as_started(folder: Path, config: RunConfig) -> RunConfig:
     own = (config.from_preset & left) - {*CHOICES, *INCIDENTAL} | config.from_preset & {"label"}
     if "frames" not in own and stored.get("anneal_frames") == stored["frames"]:
         own -= {"anneal_frames"}  # it follows --frames
+    if names_code(stored.get("network")):  # no preset has one, and a folder is only data
+        own -= {"network"}
     kept = configure(**settings | {name: stored[name] for name in own if name in stored})
     unchanged = {name for name in left if stored.get(name) == kept.settings().get(name)}
     return dataclasses.replace(kept, from_preset=config.from_preset | unchanged & set(settings))
@@ -62,7 +73,7 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         return
     if not (folder / layout.CONFIG).exists():
         raise occupied(folder)
-    stored, given = configure(**read_settings(folder)).settings(), shared_settings(config)
+    stored, given = _stored_settings(folder, config), shared_settings(config)
     changed = [
         name
         for name in given
@@ -84,6 +95,51 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         raise InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
 
 
+def _stored_settings(folder: Path, config: RunConfig) -> dict[str, Any]:
+    """Read as `config`'s are, without importing anything that the folder names."""
+    stored, given = read_settings(folder), config.settings()
+    own = {kind: given[kind] for kind in PARTS if names_code(stored.get(kind))}
+    if not own:
+        return configure(**stored).settings()
+    if any(stored.get(kind) != given[kind] for kind in ("agent", *PARTS)):
+        return stored
+    # The user's factory may have gained or lost a setting, of which `warn_of_changes` tells.
+    return configure(**{name: stored.get(name, given[name]) for name in given} | own).settings()
+
+
+def code_history(folder: Path, config: RunConfig) -> dict[str, list[str]]:
+    """Each version of the user's factories that has trained the run, the present one included."""
+    earlier = _trained_with(folder)
+    return {
+        name: list(dict.fromkeys([*earlier.get(name, ()), code]))
+        for name, code in config.code.items()
+    }
+
+
+def changed_code(folder: Path, config: RunConfig) -> list[str]:
+    earlier = _trained_with(folder)
+    return [name for name, code in config.code.items() if earlier.get(name, [code])[-1:] != [code]]
+
+
+def warn_of_changes(names: list[str], what: object) -> None:
+    if names:
+        warnings.warn(
+            f"The code of {' and '.join(names)} has changed since it trained {what}, or Python's"
+            " version has. What is stored came from the earlier code. Train in another --out to"
+            " keep the two apart.",
+            RunWarning,
+            stacklevel=3,
+        )
+
+
+def _trained_with(folder: Path) -> dict[str, list[str]]:
+    """Nothing, for a run that never saved, as it starts afresh."""
+    has_trained = (folder / layout.CONFIG).exists() and (
+        finished_frames(folder) or frames_by_seed(folder) or failed_positions(folder)
+    )
+    return read_code(folder) if has_trained else {}
+
+
 def _has_passed(folder: Path, config: RunConfig) -> bool:
     """Until then, a run can be given fewer frames and be the run that had them from the start."""
     saved = (frame for frames in frames_by_seed(folder).values() for frame in frames)
@@ -93,7 +149,8 @@ def _has_passed(folder: Path, config: RunConfig) -> bool:
 def newest_position(folder: Path, seed: int, like: Mapping[str, Any]) -> Position:
     """Of the seed's newest checkpoint that reads whole, or its start if it has never had one."""
     if loaded := load_newest(folder, seed, like):
-        return loaded[0]
+        position, _ = loaded
+        return position
     if finished := finished_frames(folder):
         raise InputError(
             f"{folder} finished {finished} frames, but seed {seed} has no checkpoint left to go on"

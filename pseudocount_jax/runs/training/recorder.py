@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from pseudocount_jax.agents import Metrics
+from pseudocount_jax.folder.layout import BONUS_PREFIX
 from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.reader import RECENT_EPISODES
 from pseudocount_jax.folder.writer import Entries
@@ -49,7 +50,9 @@ class Recorder:
         # Environments count in turn, so no two of a seed's episodes end on one frame.
         transitions = np.cumsum(metrics.log.valid, dtype=np.int64).reshape(metrics.bonus.shape)
         frame = position.frame + self._frames_per_transition * transitions
-        if fault := _first_fault(metrics, frame, position.seed):
+        if fault := _missed_reset(metrics, frame, position.seed) or _first_fault(
+            metrics, frame, position.seed
+        ):
             step, position.failure = fault
             metrics, frame = jax.tree.map(lambda leaf: leaf[: step + 1], (metrics, frame))
         log = metrics.log
@@ -72,6 +75,7 @@ class Recorder:
         position.pictured_rooms = sorted({*position.pictured_rooms, *pictures})
         losses = {name: values[metrics.learnt] for name, values in metrics.losses.items()}
         paid = {name: getattr(metrics, name)[log.valid] for name in self._of_transitions}
+        paid |= {BONUS_PREFIX + n: each[log.valid] for n, each in metrics.bonus_scalars.items()}
         for name, values in (paid | losses).items():
             total, count = position.sums.get(name, (0, 0))
             values = values[np.isfinite(values)]
@@ -119,3 +123,19 @@ def _first_fault(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, s
             " Try a lower --learning-rate, with another --out."
         )
     return None
+
+
+def _missed_reset(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, str] | None:
+    """A user's environment may break the order of steps, which would merge its episodes."""
+    log = metrics.log
+    ended, valid = (flags.reshape(-1, flags.shape[-1]) for flags in (log.ended, log.valid))
+    wrong = ended & ~valid
+    wrong[1:] |= ended[:-1] & valid[1:]
+    if not wrong.any():
+        return None
+    step, time, env = np.argwhere(wrong.reshape(frame.shape))[0]
+    return int(step), (
+        f"The environment of seed {seed} did not follow an episode's end with a reset step, at"
+        f" frame {frame[step, time, env]}. The last step must show the last observation, and the"
+        " next must ignore its action and set `first`: see pc.envs.TimeStep."
+    )

@@ -52,6 +52,10 @@ class Hosts:
     def leads(self) -> bool:
         return self.index == 0
 
+    def say(self, message: str) -> None:
+        if self.leads:
+            print(message, flush=True)
+
     def reason_to_stop(self) -> str | None:
         if self._signals:
             return self._signals[0].name

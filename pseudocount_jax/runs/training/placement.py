@@ -7,12 +7,9 @@ import jax
 import psutil
 
 from pseudocount_jax._pytree import tree_bytes
-from pseudocount_jax.agents import Agent
 from pseudocount_jax.density.context_trees import parallel
-from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.config import RunSettings
-from pseudocount_jax.runs.states import state_shapes
+from pseudocount_jax.runs.training.program import Program
 
 # Left free for the compiler and for error in the estimates.
 USABLE_SHARE = 0.8
@@ -29,14 +26,15 @@ def split_evenly(seeds: range, parts: int) -> list[range]:
     return [seeds[start:stop] for start, stop in itertools.pairwise(edges)]
 
 
-def place_seeds(seeds: range, env: Environment, agent: Agent, run: RunSettings) -> list[Group]:
+def place_seeds(seeds: range, program: Program) -> list[Group]:
     """Splits one host's seeds into the fewest groups that fit, and each over the devices."""
     if not seeds:
         return []
+    run = program.config.run
     devices = jax.local_devices()[: run.devices][: len(seeds)]
     memory_bytes = run.memory_gb and 1e9 * run.memory_gb
     at_once = min(
-        _seeds_that_fit(len(seeds), env, agent, devices, memory_bytes),
+        _seeds_that_fit(len(seeds), program, devices, memory_bytes),
         len(devices) * (run.group_size or len(seeds)),
     )
     return [
@@ -51,12 +49,12 @@ def place_seeds(seeds: range, env: Environment, agent: Agent, run: RunSettings) 
 
 def _seeds_that_fit(
     num_seeds: int,
-    env: Environment,
-    agent: Agent,
+    program: Program,
     devices: list[jax.Device],
     memory_bytes: float | None,
 ) -> int:
-    shapes, is_cpu = state_shapes(agent), devices[0].platform == "cpu"
+    env, agent = program.env, program.agent
+    shapes, is_cpu = program.shapes, devices[0].platform == "cpu"
     state_bytes = tree_bytes(shapes)
     workspace_bytes = agent.workspace_bytes + (0 if is_cpu else parallel.workspace_bytes(shapes))
     seed_bytes = state_bytes + workspace_bytes

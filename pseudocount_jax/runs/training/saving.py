@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from pseudocount_jax.folder.writer import RunWriter
-from pseudocount_jax.runs.recorder import Recorder
-from pseudocount_jax.runs.shards import Shard
 from pseudocount_jax.runs.states import arrays_of_seed
+from pseudocount_jax.runs.training.recorder import Recorder
+from pseudocount_jax.runs.training.run import clear_write_errors
+from pseudocount_jax.runs.training.shards import Shard
 
 _DEFAULT_SECONDS = 300
 # The next save waits at least this many times as long as the last took, so saves cost under 2%.
@@ -16,8 +16,8 @@ _REST = 50
 class Saver:
     """Saves a seed as it finishes, and before that every `every` frames, or else by the clock."""
 
-    def __init__(self, shards: list[Shard], writer: RunWriter, every: int | None) -> None:
-        self._shards, self._writer, self._every = shards, writer, every
+    def __init__(self, shards: list[Shard], every: int | None) -> None:
+        self._shards, self._every = shards, every
         self._saved = {
             recorder: recorder.position.frame for shard in shards for recorder in shard.recorders
         }
@@ -43,5 +43,7 @@ class Saver:
                     continue
                 # A finished seed's state runs on beside the others, but its position stays.
                 if recorder.position.frame > self._saved[recorder] and is_due(recorder):
-                    self._writer.save(recorder.position, arrays_of_seed(shard.states, index))
+                    writer = shard.runs[index].writer
+                    with clear_write_errors(writer):
+                        writer.save(recorder.position, arrays_of_seed(shard.states.state, index))
                     self._saved[recorder] = recorder.position.frame

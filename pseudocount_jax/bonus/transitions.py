@@ -1,0 +1,54 @@
+"""Between bonuses that read observations and those that read transitions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from pseudocount_jax._pytree import PyTree
+from pseudocount_jax.bonus.base import Bonus, Transition, TransitionBonus
+from pseudocount_jax.bonus.wrapping import Result, check_bonus_type, update_of, with_both_updates
+from pseudocount_jax.errors import InputError
+
+
+def on_transitions(bonus: Bonus) -> TransitionBonus:
+    """Any bonus as a `TransitionBonus`. One that already is comes back as it is.
+
+    Any other is given each `next_observation`, with the same `mask` and `first`. Its state and
+    info stay its own.
+
+    >>> import jax.numpy as jnp, pseudocount_jax as pc
+    >>> bonus = on_transitions(pc.bonus.simhash(beta=1.0))
+    >>> steps = Transition(jnp.zeros((4, 3)), jnp.arange(4), jnp.ones((4, 3)))
+    >>> state = bonus.init(jax.random.key(0), jax.tree.map(lambda leaf: leaf[0], steps))
+    >>> float(bonus.update(state, steps)[1][3])
+    0.5
+    """
+    check_bonus_type(bonus)
+    if isinstance(bonus, TransitionBonus):
+        return bonus
+
+    def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
+        return bonus.init(key, checked(observation).next_observation, num_envs=num_envs)
+
+    def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
+        return update_of(bonus, rank)(state, checked(steps).next_observation, mask, first=first)
+
+    def query(state: PyTree, steps: Transition) -> jax.Array:
+        return bonus.query(state, checked(steps).next_observation)
+
+    return TransitionBonus(*with_both_updates(init, learn, query))
+
+
+def checked(transitions: Any) -> Transition:
+    if not isinstance(transitions, Transition):
+        raise InputError(
+            "This bonus reads what was done. Give it pc.bonus.Transition(observation, action,"
+            f" next_observation), not {type(transitions).__name__}."
+        )
+    return transitions
+
+
+def map_observations(function: Callable[[PyTree], PyTree], steps: Transition) -> Transition:
+    before, action, after = checked(steps)
+    return Transition(function(before), action, function(after))

@@ -1,0 +1,71 @@
+"""Reads a table that a user typed or saved from a spreadsheet."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from pseudocount_jax.folder.tables import parse_csv, separator_of
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that spreadsheets save
+_BLANKS = ("", "-", "--", "–", "—", "n/a", "na", "nan", "?")
+# A number that shows which of the two marks is the decimal one.
+_DECIDING = (
+    r".*\d[{other}]\d{{3}}[{mark}]\d+|-?(\d*[{mark}](\d{{1,2}}|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+)"
+)
+
+
+class UserTable:
+    """Its cells are stripped text. It raises ValueError, which the caller explains."""
+
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        # Its guess at what is gibberish would refuse a table that is mostly numbers.
+        text = charset_normalizer.from_bytes(
+            path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0
+        ).best()
+        if text is None:
+            raise ValueError("it is not text")
+        lines = str(text).removeprefix("\ufeff").splitlines(keepends=True)
+        # Above the header there may be a title, or Excel's "sep=;".
+        words = [set(re.findall(r"\w+", line.lower())) for line in lines]
+        self._header = next((at for at, own in enumerate(words) if own >= set(required)), 0)
+        content = "".join(lines[self._header :]).encode()
+        self._has_commas = separator_of(content) == b","
+        table = parse_csv(content, str)
+        if missing := [name for name in required if name not in table]:
+            raise ValueError(f"it needs one column {missing[0]!r}")
+        table = table.fillna("").map(lambda cell: " ".join(cell.split()))
+        self.cells: pd.DataFrame = table[(table != "").any(axis=1)]
+
+    def numbers(self, *columns: str) -> pd.DataFrame:
+        """NaN where a cell is blank or a dash."""
+        cells = self.cells[list(columns)].map(
+            lambda cell: re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", cell.replace("−", "-"))
+        )
+        shown = [
+            mark
+            for mark, other in (".,", ",.")
+            for pattern in [_DECIDING.format(mark=mark, other=other)]
+            if any(re.fullmatch(pattern, cell) for cell in cells.to_numpy().ravel())
+        ]
+        # Where commas separate the cells, a point is decimal unless the table shows otherwise.
+        mark = shown[0] if len(shown) == 1 else "." if self._has_commas and not shown else None
+        return cells.map(lambda cell: _number(cell, mark)).astype(float)
+
+
+def _number(cell: str, decimal_mark: str | None) -> float:
+    if cell.lower() in _BLANKS:
+        return math.nan
+    plain = cell
+    if thousands := re.fullmatch(r"-?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", cell):
+        is_clear = thousands[2] or thousands[3]
+        if not is_clear and decimal_mark is None:
+            raise ValueError(f"{cell} could be decimals or thousands")
+        if is_clear or thousands[1] != decimal_mark:
+            plain = cell.replace(thousands[1], "")
+    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?", plain):
+        raise ValueError(f"{cell!r} is not one number")
+    return float(plain.replace(",", "."))

@@ -1,0 +1,1 @@
+"""Loads a trained seed, and plays with it."""

@@ -1,0 +1,132 @@
+"""One seed's policy and bonus, from its checkpoint."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from pseudocount_jax._pytree import PyTree, all_finite
+from pseudocount_jax._settings import count, switch
+from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.density import DensityModel
+from pseudocount_jax.envs.names import names_code
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.checkpoints import load_newest
+from pseudocount_jax.folder.paths import user_path
+from pseudocount_jax.folder.positions import failed_positions
+from pseudocount_jax.folder.settings import PARTS, read_code, read_settings
+from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.parts.bonuses import DENSITIES
+from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
+from pseudocount_jax.runs.training.resuming import warn_of_changes
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Trained:
+    """What one seed had learnt at its newest checkpoint.
+
+    Attributes:
+        settings: the run's.
+        frame: the seed's frames at that checkpoint.
+        policy: `(key, observations [N, ...]) -> actions [N]`. PPO and A2C sample theirs, and DQN is
+            ε-greedy with its final ε.
+        params: the network's, which `policy` holds too.
+        bonus: with `bonus_state`, it takes the environment's observations, or its transitions if
+            it is a `TransitionBonus`.
+        density: the model inside CTS or PixelCNN, or None. With `density_state`, it takes frames
+            that are already averaged and cut to its levels.
+    """
+
+    settings: dict[str, Any] = dataclasses.field(repr=False)
+    seed: int
+    frame: int
+    policy: Callable[[jax.Array, jax.Array], jax.Array] = dataclasses.field(repr=False)
+    params: PyTree = dataclasses.field(repr=False)
+    bonus: Bonus = dataclasses.field(repr=False)
+    bonus_state: PyTree = dataclasses.field(repr=False)
+    density: DensityModel | None = dataclasses.field(repr=False)
+    density_state: PyTree = dataclasses.field(repr=False)
+
+
+def load_seed(
+    folder: str | os.PathLike[str],
+    seed: int | None = None,
+    *,
+    allow_import: bool = False,
+    env: Callable[..., Any] | str | None = None,
+    bonus: Callable[..., Any] | str | None = None,
+    network: Callable[..., Any] | str | None = None,
+) -> Trained:
+    """One seed of a run, finished or not. The default is the run's first.
+
+    Args:
+        allow_import: import, and so run, each `module:factory` that the folder names.
+        env: the run's own factory, so that it need not be imported.
+        bonus: likewise.
+        network: likewise.
+    """
+    folder = user_path("The run's folder", folder).absolute()
+    factories = {"env": env, "bonus": bonus, "network": network}
+    config = configure(**_allowed_settings(folder, factories, switch("allow_import", allow_import)))
+    trained_with = {code for versions in read_code(folder).values() for code in versions[-1:]}
+    warn_of_changes(
+        [name for name, code in config.code.items() if code not in trained_with], folder
+    )
+    seed = config.seeds[0] if seed is None else count(0, 2**32)("seed", seed)
+    if seed not in config.seeds:
+        raise InputError(f"This run has seeds {config.seeds[0]} to {config.seeds[-1]}, not {seed}.")
+    made = config.build_env(config.run.num_envs, config.seeds[:1], None)
+    built = config.build_bonus(made)
+    agent = config.build_agent(made, built, config.build_network(made))
+    shapes = state_shapes(agent)
+    needed = names_within(shapes, agent.learnt_by)  # the optimiser and the replay stay on disk
+    like = {name: leaf for name, leaf in array_shapes(shapes).items() if name in needed}
+    if failed := failed_positions(folder).get(seed):
+        print(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
+    if not (loaded := load_newest(folder, seed, like)):
+        raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
+    position, arrays = loaded
+    params, bonus_state = agent.learnt_by(state_from(shapes, jax.device_put(arrays)))
+    if not all_finite(params):
+        raise InputError(
+            f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."
+            " Train again with a lower --learning-rate."
+        )
+    model = DENSITIES.get(config.run.bonus)
+    return Trained(
+        settings=config.settings(),
+        seed=seed,
+        frame=position.frame,
+        policy=jax.tree_util.Partial(jax.jit(agent.policy), params),
+        params=params,
+        bonus=built,
+        bonus_state=bonus_state,
+        density=model(made, **config.values) if model else None,
+        density_state=bonus_state.model if model else None,
+    )
+
+
+def _allowed_settings(
+    folder: Path, factories: dict[str, Any], allow_import: bool
+) -> dict[str, Any]:
+    settings = read_settings(folder)
+    settings.pop("cts_backend", None)  # this machine may lack it
+    for kind in PARTS:
+        stored = settings.get(kind)
+        if factories[kind] is not None:
+            if not names_code(stored):
+                raise InputError(
+                    f"The run's {kind} is {stored!r}, which is ours. Leave out {kind}=."
+                )
+            settings[kind] = factories[kind]
+        elif names_code(stored) and not allow_import:
+            raise InputError(
+                f"The run's {kind} is {stored!r}, and importing that runs its code. If you trust"
+                " it, add --allow-import. From Python, give load_seed allow_import=True, or the"
+                f" factory as {kind}=."
+            )
+    return settings

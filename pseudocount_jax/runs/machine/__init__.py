@@ -1,0 +1,1 @@
+"""What a run needs of its process: back ends, other hosts and signals."""

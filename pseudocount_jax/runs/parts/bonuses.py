@@ -1,0 +1,204 @@
+"""The bonuses that a run can name. Each is a factory, as a user's is, with its presets."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pseudocount_jax import bonus, density
+from pseudocount_jax._settings import choice, count, number, optional, switch
+from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus.forms import FORMS
+from pseudocount_jax.bonus.preprocess import coarse_frames
+from pseudocount_jax.bonus.rnd_networks import NETWORKS
+from pseudocount_jax.density import DensityModel
+from pseudocount_jax.density.context_trees.backends import AUTO, CHOICES
+from pseudocount_jax.density.context_trees.model import MAX_NODES
+from pseudocount_jax.envs import Environment
+from pseudocount_jax.envs._maze import MAZE_SHAPE
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.parts.options import Option
+from pseudocount_jax.runs.parts.part import Part, Presets, part_of
+
+F = TypeVar("F", bound=Callable[..., Bonus])
+
+BONUSES: dict[str, Part] = {}
+# The model inside a count bonus, from the environment and the run's settings.
+DENSITIES: dict[str, Callable[..., DensityModel]] = {}
+
+BETA = Option(number(), "β, the scale of the bonus (depends on the bonus)")
+Beta = Annotated[float, BETA]
+Form = Annotated[str, Option(choice(FORMS), f"one of {', '.join(FORMS)}")]
+
+# The papers' frames. A smaller picture is kept as it is.
+_SIDE, _NATURE_SIDE, _LEVELS = 42, 84, 8
+
+
+def declared(
+    presets: Presets, model: Callable[..., DensityModel] | None = None
+) -> Callable[[F], F]:
+    """Makes a factory a choice of --bonus, under its own name."""
+
+    def declare(factory: F) -> F:
+        BONUSES[factory.__name__] = part_of(f"--bonus {factory.__name__}", factory, presets)
+        if model:
+            DENSITIES[factory.__name__] = model
+        return factory
+
+    return declare
+
+
+def _frame_shape(env: Environment, side: int = _SIDE) -> tuple[int, int]:
+    observation = jax.ShapeDtypeStruct(env.observation_shape, env.observation_dtype)
+    height, width = jax.eval_shape(env.picture, observation).shape
+    return min(height, side), min(width, side)
+
+
+def _reading(env: Environment, side: int = _SIDE) -> dict[str, Any]:
+    """How the bonuses that take frames or vectors are to read `env`'s observations."""
+    if env.has_frames:
+        return {"layout": "stack_last", "shape": _frame_shape(env, side)}
+    return {"layout": "vector"}
+
+
+def _cts_frames(env: Environment, size: int | None, levels: int | None) -> tuple[Any, int]:
+    """None keeps the size or levels of the environment's own picture."""
+    return (size, size) if size else _frame_shape(env), levels or env.picture_levels or _LEVELS
+
+
+def _cts_model(env: Environment, **settings: Any) -> DensityModel:
+    shape, levels = _cts_frames(env, settings["cts_size"], settings["cts_levels"])
+    # In a single row, only the neighbour to the left is in the frame.
+    return density.cts(
+        shape,
+        levels,
+        depth=4 if shape[0] > 1 else 1,
+        max_nodes=settings["cts_nodes"] or None,
+        backend=settings["cts_backend"],
+    )
+
+
+@declared(
+    {
+        "paper ppo|a2c": {"beta": 0.01},
+        "quick atari dqn": {"beta": 0.01},
+        "quick maze": {"beta": 0.2},
+        "quick maze ppo": {"beta": 0.1},
+        "quick gymnax|own": {"beta": 1.0},
+        "quick gymnax|own dqn": {"beta": 0.1},
+        "paper|maze|gymnax|own": {"cts_nodes": 0},
+        "maze": {"cts_size": MAZE_SHAPE[0], "cts_levels": 3},
+        "gymnax|own": {"cts_size": None, "cts_levels": None},
+    },
+    _cts_model,
+)
+def cts(
+    env: Environment,
+    *,
+    beta: Beta = 0.05,
+    bonus_form: Form = "inverse_sqrt",
+    cts_size: Annotated[
+        int | None, Option(optional(count()), "height and width of the frame that CTS models")
+    ] = _SIDE,
+    cts_levels: Annotated[
+        int | None, Option(optional(count(2, 256)), "grey levels of the frame that CTS models")
+    ] = _LEVELS,
+    cts_nodes: Annotated[
+        int, Option(count(0), "the most nodes of a pixel; 0 is the whole tree")
+    ] = MAX_NODES,
+    cts_backend: Annotated[str, Option(choice(CHOICES), f"one of {', '.join(CHOICES)}")] = AUTO,
+) -> Bonus:
+    model = _cts_model(
+        env, cts_size=cts_size, cts_levels=cts_levels, cts_nodes=cts_nodes, cts_backend=cts_backend
+    )
+    preprocess = coarse_frames("grey", *_cts_frames(env, cts_size, cts_levels))
+    counts = bonus.from_density(model, preprocess, beta=beta, form=bonus_form)
+    return bonus.select(counts, env.picture)
+
+
+@declared({}, lambda env, **_: density.pixelcnn(_frame_shape(env), env.picture_levels or _LEVELS))
+def pixelcnn(
+    env: Environment,
+    *,
+    beta: Beta = 1.0,
+    gain_decay: Annotated[
+        float, Option(number(), "c: the nth frame's gain is multiplied by c/√n")
+    ] = 0.1,
+) -> Bonus:
+    shape, levels = _frame_shape(env), env.picture_levels or _LEVELS
+    counts = bonus.pixelcnn(beta, shape=shape, levels=levels, gain_decay=gain_decay)
+    return bonus.select(counts, env.picture)
+
+
+@declared(
+    {
+        "quick maze": {"beta": 0.1},
+        "quick gymnax|own": {"beta": 1.0},
+        "gymnax|own": {"simhash_bits": 32},
+        "discrete": {"simhash_exact": True},
+        "own": {"simhash_exact": None},  # decided for each observation
+    }
+)
+def simhash(
+    env: Environment,
+    *,
+    beta: Beta = 0.01,
+    simhash_bits: Annotated[int, Option(count(1, 4096), "the length of a code")] = 128,
+    simhash_table_size: Annotated[int, Option(count(1, 2**28), "cells in each row of counts")] = 2
+    ** 18,
+    simhash_exact: Annotated[
+        bool | None,
+        Option(optional(switch), "count each observation apart (true where states are discrete)"),
+    ] = False,
+) -> Bonus:
+    return bonus.simhash(
+        beta,
+        bits=simhash_bits,
+        table_size=simhash_table_size,
+        exact=simhash_exact,
+        bounds=None if env.has_frames else (-1, 1),
+        **_reading(env),
+    )
+
+
+@declared({"paper": {"rnd_network": "nature"}, "maze|gymnax|own": {"rnd_network": "mlp"}})
+def rnd(
+    env: Environment,
+    *,
+    beta: Beta = 0.5,
+    rnd_network: Annotated[
+        str, Option(choice(NETWORKS), f"one of {', '.join(NETWORKS)}")
+    ] = "small",
+    rnd_learning_rate: Annotated[
+        float, Option(number(above=True), "the predictor's step size")
+    ] = 1e-4,
+) -> Bonus:
+    reading = _reading(env, _NATURE_SIDE if rnd_network == "nature" else _SIDE)
+    errors = bonus.rnd(network=rnd_network, learning_rate=rnd_learning_rate, **reading)
+    return bonus.normalised(errors, beta, across_episodes=True)
+
+
+@declared({"quick gymnax|own": {"beta": 1.0}, "quick gymnax|own dqn": {"beta": 0.1}})
+def binned(
+    env: Environment,
+    *,
+    beta: Beta = 0.05,
+    bonus_form: Form = "inverse_sqrt",
+    bins: Annotated[int, Option(count(2, 4096), "equal bins of each coordinate")] = 16,
+    bin_limit: Annotated[
+        float, Option(number(above=True), "the bins span ± this", sets_shape=True)
+    ] = 1.0,
+) -> Bonus:
+    if env.has_frames:
+        raise InputError("--bonus binned takes vectors, and this environment has frames. Use cts.")
+    limits = np.full(math.prod(env.observation_shape), bin_limit)
+    counts = bonus.binned(beta, bounds=(-limits, limits), bins=bins, form=bonus_form)
+    return bonus.select(counts, jnp.ravel)
+
+
+@declared({})
+def none(env: Environment) -> Bonus:
+    return bonus.none()

@@ -1,0 +1,86 @@
+"""The families of environments that a run can name, each with its presets."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from pseudocount_jax import envs
+from pseudocount_jax._settings import Settings
+from pseudocount_jax.envs._atari import atari_pool
+from pseudocount_jax.envs.gymnax_names import has_discrete_states
+from pseudocount_jax.envs.names import ATARI, GYMNAX, MAZE, find_env, suite_of
+from pseudocount_jax.envs.pictures import with_picture
+from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.parts.factories import (
+    FactoryName,
+    factory_named,
+    names_factory,
+    not_a_factory,
+)
+from pseudocount_jax.runs.parts.options import options_of_class
+from pseudocount_jax.runs.parts.part import Part, own_part
+
+
+class Wanted(NamedTuple):
+    """What an environment's part is given. Only emulators depend on the last two."""
+
+    name: str
+    num_envs: int
+    seeds: Sequence[int]
+    streams: Sequence[int] | None
+
+
+def read_env(name: str, value: Any) -> str:
+    if isinstance(value, envs.Environment):
+        raise not_a_factory(name, value)
+    return factory_named(name, value) if names_factory(value) else find_env(value)
+
+
+def env_part(name: str) -> Part:
+    if not isinstance(name, FactoryName):
+        return SUITES[suite_of(name)]
+    part = own_part(name, "num_envs")
+
+    def make(wanted: Wanted, /, **settings: Any) -> envs.Environment:
+        env = part.make(wanted.num_envs, **settings)
+        if not isinstance(env, envs.Environment):
+            raise InputError(f"{name} must return a pc.envs.Environment, not {type(env).__name__}.")
+        return with_picture(env)
+
+    return dataclasses.replace(part, make=make, presets=({"": _SMALL | {"reward_clip": 0}},))
+
+
+def env_tags(name: str) -> list[str]:
+    return [suite_of(name), *["discrete"] * has_discrete_states(name)]
+
+
+def _suite(
+    title: str, config: type[Settings], build: Callable[..., envs.Environment], **preset: Any
+) -> Part:
+    return Part(
+        title=title,
+        make=lambda wanted, **settings: build(wanted, config(**settings)),
+        options=options_of_class(config),
+        presets=({"": preset},),
+    )
+
+
+# These observations are too small for a convolution. A family's values override an agent's.
+_SMALL: dict[str, Any] = {"frames": 400_000, "network": "mlp"}
+SUITES = {
+    ATARI: _suite(
+        "Atari",
+        envs.AtariConfig,
+        lambda w, config: atari_pool(w.name, w.num_envs, config, w.seeds, w.streams),
+    ),
+    MAZE: _suite(
+        "the maze", envs.MazeConfig, lambda w, config: envs.maze(w.num_envs, config), **_SMALL
+    ),
+    GYMNAX: _suite(
+        "gymnax",
+        envs.GymnaxConfig,
+        lambda w, config: envs.gymnax(w.name, w.num_envs, config),
+        **_SMALL,
+        reward_clip=0,
+    ),
+}

@@ -1,0 +1,185 @@
+"""What runs share if they differ only in numbers that set no shape, such as β."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from pseudocount_jax._pytree import PyTree
+from pseudocount_jax.agents import Agent, Metrics
+from pseudocount_jax.agents.replay import Replay
+from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.envs import Environment
+from pseudocount_jax.runs.config import RunConfig
+from pseudocount_jax.runs.parts import checks
+from pseudocount_jax.runs.states import array_shapes, state_shapes
+
+K = TypeVar("K")
+
+# Each run of a program has its own of these.
+_APART = ("label", "seeds", "first_seed")
+
+
+class Numbered(NamedTuple):
+    """An agent's state, with the numbers that its run traces."""
+
+    numbers: Mapping[str, Any]
+    state: PyTree
+
+
+class Made(NamedTuple):
+    env: Environment
+    network: Any
+    bonus: Bonus
+
+
+class Program:
+    """Checks a run's parts, and finds which of its numbers can be traced.
+
+    They are traced even in a run that is alone, so that it rounds as it would in a grid.
+    """
+
+    def __init__(self, config: RunConfig) -> None:
+        self.config = config
+        self._made = _make(config, config.seeds[:1], None)
+        self.env = self._made.env
+        self._outline = self._check(())
+        self.scalar_names = list(self._outline.scalars)
+        self.agent = config.build_agent(self.env, self._made.bonus, self._made.network)
+        self.shapes = state_shapes(self.agent)
+        self.arrays = array_shapes(self.shapes)
+        if config.parts.env.factories and _has_replay(self.shapes):
+            checks.check_frames_are_a_stack(config.parts.env, self.env)
+        self.traced = self._traceable()
+
+    def suits(self, config: RunConfig) -> bool:
+        ours, theirs = self.config.settings(), config.settings()
+        return (ours.keys(), self.config.code) == (theirs.keys(), config.code) and all(
+            isinstance(theirs[name], float) if name in self.traced else theirs[name] == ours[name]
+            for name in ours.keys() - _APART
+        )
+
+    def numbers_of(self, configs: Sequence[RunConfig]) -> dict[str, np.ndarray]:
+        with np.errstate(over="ignore"):  # as JAX casts a Python number
+            return {
+                n: np.array([each.values[n] for each in configs], np.float32) for n in self.traced
+            }
+
+    def numbered_agent(self, seeds: Sequence[int], streams: Sequence[int]) -> Agent:
+        """Its state is a `Numbered`, and its `init` takes the numbers after the key."""
+        made = _make(self.config, seeds, streams) if self.config.has_emulators else self._made
+
+        def agent(numbers: Mapping[str, jax.Array]) -> Agent:
+            config, (env, network, bonus) = self._with_numbers(made, numbers)
+            return config.build_agent(env, bonus, network)
+
+        def init(key: jax.Array, numbers: Any = None) -> Numbered:
+            return Numbered(numbers, agent(numbers).init(key))
+
+        def act(given: Numbered) -> tuple[Numbered, PyTree]:
+            state, played = agent(given.numbers).act(given.state)
+            return Numbered(given.numbers, state), played
+
+        def learn(given: Numbered, played: PyTree) -> tuple[Numbered, Metrics]:
+            state, metrics = agent(given.numbers).learn(given.state, played)
+            return Numbered(given.numbers, state), metrics
+
+        def resume(given: Numbered) -> Numbered:
+            return Numbered(given.numbers, agent(given.numbers).resume(given.state))
+
+        return dataclasses.replace(self.agent, init=init, act=act, learn=learn, resume=resume)
+
+    def _with_numbers(self, made: Made, numbers: Mapping[str, Any]) -> tuple[RunConfig, Made]:
+        """Makes again only the parts that depend on `numbers`."""
+        config = dataclasses.replace(self.config, values={**self.config.values, **numbers})
+        # So that a factory can still work out a size with jax.numpy.
+        with jax.ensure_compile_time_eval():
+            if numbers.keys() & config.parts.env.options.keys():
+                return config, _make(config, config.seeds[:1], None)
+            if numbers.keys() & config.parts.bonus.options.keys():
+                return config, made._replace(bonus=config.build_bonus(made.env))
+        return config, made
+
+    def _check(self, traced: Iterable[str]) -> "_Outline":
+        def outline(key: jax.Array, numbers: Mapping[str, jax.Array]) -> _Outline:
+            config, (env, network, bonus) = self._with_numbers(self._made, numbers)
+            parts, env_state = config.parts, None
+            if parts.env.factories:
+                env_state = checks.check_env(parts.env, env, config.run.num_envs, key)
+            if parts.network.factories:
+                checks.check_network(parts.network, network, env, key)
+            steps = config.values["rollout_steps"]
+            return _Outline(env_state, *checks.check_bonus(parts.bonus, bonus, env, steps, key))
+
+        def of_two_seeds(numbers: Mapping[str, jax.Array]) -> _Outline:
+            return jax.vmap(outline)(jax.random.split(jax.random.key(0)), numbers)
+
+        numbers = {name: jax.ShapeDtypeStruct((2,), np.float32) for name in traced}
+        return jax.eval_shape(of_two_seeds, numbers)
+
+    def _traceable(self) -> list[str]:
+        """A user's number is traced if their code works so, and makes the same shapes."""
+        ours: list[str] = []
+        own: list[str] = []
+        for part in (self.config.parts.env, self.config.parts.agent, self.config.parts.bonus):
+            (own if part.factories else ours).extend(
+                name
+                for name, option in part.options.items()
+                if isinstance(self.config.values[name], float) and not option.sets_shape
+            )
+        if own and not self._can_trace(own):
+            candidates, own = own, []
+            for name in candidates:
+                own += [name] * self._can_trace([*own, name])
+        return ours + own
+
+    def _can_trace(self, names: list[str]) -> bool:
+        try:
+            return _types(self._check(names)) == _types(self._outline)
+        except Exception:  # with its own value it raised nothing, so tracing is the cause
+            return False
+
+
+class _Outline(NamedTuple):
+    """The shapes that the parts give."""
+
+    env_state: PyTree
+    bonus_state: PyTree
+    scalars: Mapping[str, jax.Array]
+
+
+def share_programs(configs: Mapping[K, RunConfig]) -> list[tuple[Program, list[K]]]:
+    """The fewest programs that serve `configs`, each with the keys of those that it serves."""
+    by_rest: dict[str, list[tuple[Program, list[K]]]] = {}
+    for key, config in configs.items():
+        rest = [v for n, v in config.settings().items() if n not in _APART and type(v) is not float]
+        alike = by_rest.setdefault(repr(rest), [])
+        if shared := next((keys for program, keys in alike if program.suits(config)), None):
+            if config.code:  # our functions check a user's numbers only where they are concrete
+                _make(config, config.seeds[:1], None)
+            shared.append(key)
+        else:
+            alike.append((Program(config), [key]))
+    return [each for alike in by_rest.values() for each in alike]
+
+
+def _make(config: RunConfig, seeds: Sequence[int], streams: Sequence[int] | None) -> Made:
+    env = config.build_env(config.run.num_envs, seeds, streams)
+    if config.parts.env.factories:  # first, as the other parts would stumble over its faults
+        jax.eval_shape(
+            lambda: checks.check_env(config.parts.env, env, config.run.num_envs, jax.random.key(0))
+        )
+    return Made(env, config.build_network(env), config.build_bonus(env))
+
+
+def _types(shapes: PyTree) -> Any:
+    return jax.tree.structure(shapes), [
+        (leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(shapes)
+    ]
+
+
+def _has_replay(shapes: PyTree) -> bool:
+    parts = jax.tree.leaves(shapes, is_leaf=lambda part: isinstance(part, Replay))
+    return any(isinstance(part, Replay) for part in parts)

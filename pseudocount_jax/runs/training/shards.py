@@ -1,0 +1,164 @@
+"""The seeds on one device. Devices share nothing, so each runs a program of its own."""
+
+import dataclasses
+import importlib
+import operator
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from pseudocount_jax.agents import Agent
+from pseudocount_jax.folder.checkpoints import load_checkpoint
+from pseudocount_jax.folder.writer import Entries
+from pseudocount_jax.runs import states as stored
+from pseudocount_jax.runs.training.compiled import Advance, in_one_program, in_two_programs, starter
+from pseudocount_jax.runs.training.program import Numbered, Program
+from pseudocount_jax.runs.training.recorder import Recorder
+from pseudocount_jax.runs.training.run import Run, Trial
+
+T = TypeVar("T")
+
+# Of one seed in one compiled call, whose metrics are all held until it returns.
+_MOST_TRANSITIONS = 8192
+
+
+@dataclasses.dataclass(kw_only=True)
+class Shard:
+    states: Numbered
+    runs: list[Run]  # of each seed
+    recorders: list[Recorder]
+    compiled: Advance
+    frames_per_step: int
+    steps_per_call: int
+    # Each seed stops at every multiple of these, to be saved.
+    stops: list[int]
+
+    @property
+    def finished(self) -> bool:
+        return all(recorder.finished for recorder in self.recorders)
+
+    def advance(self) -> list[tuple[Run, Entries]]:
+        """Goes on until some seed has a row of metrics to write, or may have reached a stop."""
+        active = {index: r for index, r in enumerate(self.recorders) if not r.finished}
+        frames = min(stop - r.position.frame % stop for r in active.values() for stop in self.stops)
+        steps = min(
+            -(-frames // self.frames_per_step),
+            self.steps_per_call,
+            *(r.steps_to_next_row for r in active.values()),
+        )
+        self.states, metrics = self.compiled(self.states, steps)
+        metrics = jax.device_get(metrics)
+        return [
+            (
+                self.runs[index],
+                recorder.record(jax.tree.map(operator.itemgetter((index, slice(steps))), metrics)),
+            )
+            for index, recorder in active.items()
+        ]
+
+
+def side_by_side(calls: list[Callable[[], T]]) -> list[T]:
+    """XLA blocks its caller through a loop or an emulator's step, so each device has a thread."""
+    if len(calls) == 1:
+        return [calls[0]()]
+    with ThreadPoolExecutor(len(calls)) as threads:
+        return list(threads.map(operator.call, calls))
+
+
+class ShardMaker:
+    """Starts seeds or takes them up from their checkpoints, and compiles their steps."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        frames_per_step = program.agent.frames_per_step
+        self._steps_per_row = max(1, program.config.run.log_every // frames_per_step)
+        most_steps = max(1, _MOST_TRANSITIONS * program.env.frames_per_step // frames_per_step)
+        self._steps_per_call = min(self._steps_per_row, most_steps)
+        self._any_seed = program.numbered_agent(program.config.seeds[:1], [0])
+        self._start_any_seed = starter(self._any_seed)
+
+    def shards_of(self, group: Mapping[jax.Device, list[Trial]]) -> list[Shard]:
+        agents = [self._agent(trials) for trials in group.values()]
+        # Tracing stays in this thread, which has the caller's JAX settings.
+        with ThreadPoolExecutor() as compiler:
+            plans = [
+                (self._starting(*place, compiler), self._advancing(*place, compiler))
+                for place in zip(agents, group, group.values(), strict=True)
+            ]
+            # Orbax takes over a second to load, which would else fall on the first save.
+            importlib.import_module("pseudocount_jax.folder.arrays")
+            starts, advances = zip(*plans, strict=True)
+            states = side_by_side(list(starts))
+        return list(map(self._shard, group.values(), states, advances))
+
+    def _agent(self, trials: list[Trial]) -> Agent:
+        if not self._program.config.has_emulators:
+            return self._any_seed
+        # A resumed emulator must not replay the randomness that it started with.
+        streams = [trial.position.frame for trial in trials]
+        return self._program.numbered_agent([trial.seed for trial in trials], streams)
+
+    def _seeds_and_numbers(self, trials: list[Trial]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        seeds = np.array([trial.seed for trial in trials], np.uint32)
+        return seeds, self._program.numbers_of([trial.run.config for trial in trials])
+
+    def _starting(
+        self, agent: Agent, device: jax.Device, trials: list[Trial], compiler: Executor
+    ) -> Callable[[], Numbered]:
+        seeds, numbers = jax.device_put(self._seeds_and_numbers(trials), device)
+        if any(trial.position.frame for trial in trials):
+            arrays = map(self._arrays, trials)
+            states = stored.stack_states(self._program.shapes, arrays, len(trials), device)
+            resumed = jax.device_put(jax.vmap(agent.resume)(Numbered(numbers, states)), device)
+            return lambda: resumed
+        start = self._start_any_seed if agent is self._any_seed else starter(agent)
+        compiled = compiler.submit(start.lower(seeds, numbers).compile)
+        return lambda: jax.block_until_ready(compiled.result()(seeds, numbers))
+
+    def _advancing(
+        self, agent: Agent, device: jax.Device, trials: list[Trial], compiler: Executor
+    ) -> Advance:
+        def stacked(leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+            place = jax.sharding.SingleDeviceSharding(device)
+            return jax.ShapeDtypeStruct((len(trials), *leaf.shape), leaf.dtype, sharding=place)
+
+        numbers = dict.fromkeys(self._program.traced, jax.ShapeDtypeStruct((), np.float32))
+        shapes = jax.tree.map(stacked, Numbered(numbers, self._program.shapes))
+        if self._program.config.has_emulators:
+            return in_two_programs(agent, shapes, compiler)
+        return in_one_program(agent, shapes, self._steps_per_call, compiler)
+
+    def _arrays(self, trial: Trial) -> dict[str, np.ndarray]:
+        position, folder = trial.position, trial.run.writer.folder
+        if position.frame and not position.failure:
+            _, arrays = load_checkpoint(folder, trial.seed, position.frame, self._program.arrays)
+            return arrays
+        # A failed seed only keeps its place.
+        return stored.arrays_of_seed(
+            self._start_any_seed(*self._seeds_and_numbers([trial])).state, 0
+        )
+
+    def _shard(self, trials: list[Trial], states: Numbered, compiled: Advance) -> Shard:
+        program, run = self._program, self._program.config.run
+        recorders = [
+            Recorder(
+                trial.position,
+                frames=run.frames,
+                frames_per_transition=program.env.frames_per_step,
+                steps_per_row=self._steps_per_row,
+                can_overflow=program.config.can_overflow,
+            )
+            for trial in trials
+        ]
+        return Shard(
+            states=states,
+            runs=[trial.run for trial in trials],
+            recorders=recorders,
+            compiled=compiled,
+            frames_per_step=program.agent.frames_per_step,
+            steps_per_call=self._steps_per_call,
+            stops=[run.frames, run.checkpoint_every or run.frames],
+        )

@@ -1,0 +1,195 @@
+"""Grids, published scores and LaTeX."""
+
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.cli import main
+from pseudocount_jax.envs.games import loose_key
+from pseudocount_jax.report import paper_figures
+from pseudocount_jax.report.grid_figures import grid_figure
+from pseudocount_jax.report.latex import escaped
+from pseudocount_jax.report.published import read_published
+from tests.report.folders import write_run
+
+compare, GAME = pc.report.compare, "MontezumaRevenge"
+# The first two seeds favour β = 1, and all four β = 0.1.
+SCORES = {(0.1, 1): [0, 0, 9, 9], (1.0, 1): [4, 4, 0, 4], (0.1, 2): [1, 1, 1, 1], (1.0, 2): [0] * 4}
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    for (beta, epochs), scores in SCORES.items():
+        own = {"beta": beta, "epochs": epochs, "label": f"R&D, 5%, beta={beta}, epochs={epochs}"}
+        write_run(tmp_path / "runs" / f"{beta}-{epochs}", scores, env=GAME, **own)
+    write_run(tmp_path / "runs" / "plain", [2, 2], env=GAME, bonus="none", label="[plain]")
+    return tmp_path / "runs"
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    figures, draw = [], paper_figures.curves_by_game
+    monkeypatch.setattr(
+        paper_figures, "curves_by_game", lambda *a: figures.append(draw(*a)) or figures[-1]
+    )
+    return figures
+
+
+def best(comparison):
+    (row,) = comparison.best.itertuples()
+    warned = "picked and scored on the same seeds" in " ".join(comparison.notes)
+    assert (row.method, warned) == ("R&D, 5%", not row.held_out)
+    return (
+        row.setting.removeprefix("R&D, 5%, "),
+        row.picked_on,
+        row.scored_on,
+        row.held_out,
+        row.score,
+    )
+
+
+def test_the_best_setting_is_flattered_unless_it_is_scored_on_other_seeds(sweep):
+    assert best(compare(sweep)) == ("beta=0.1, epochs=1", "0 1 2 3", "0 1 2 3", False, 4.5)
+    assert best(compare(sweep, tuning_seeds=2)) == ("beta=1.0, epochs=1", "0 1", "2 3", True, 2)
+    with pytest.raises(pc.InputError, match="no seed to be scored on"):
+        compare(sweep, tuning_seeds=4)
+    again = {"beta": 0.1, "epochs": 1, "label": "R&D, 5%, beta=0.1, epochs=1", "first_seed": 9}
+    write_run(sweep / "again", [-9, -7], env=GAME, **again)
+    assert best(compare(sweep)) == ("beta=0.1, epochs=1", "0 1 2 3", "9 10", True, -8)
+
+
+def test_the_curves_of_the_best_setting_are_of_its_held_out_seeds(sweep, tmp_path, drawn):
+    compare(sweep, tuning_seeds=3, out=tmp_path / "paper")
+    assert [line.get_ydata()[-1] for line in drawn[-1].axes[0].lines] == [9, 2]
+    assert [line.get_ydata()[-1] for line in drawn[0].axes[0].lines] == [4.5, 1, 3, 0, 2]
+
+
+def test_runs_without_labels_make_a_grid_and_different_bonuses_do_not(tmp_path):
+    for beta in (1, 2):
+        write_run(tmp_path / f"cts{beta}", [beta], beta=beta)
+    write_run(tmp_path / "rnd", [5], bonus="rnd", beta=3)
+    grid = compare(tmp_path).grid
+    assert grid[["method", "value", "score"]].to_numpy().tolist() == [
+        ["bonus=cts", n, n] for n in (1, 2)
+    ]
+
+
+def test_an_axis_shows_the_best_of_the_other_axes_and_the_baselines(sweep):
+    got = compare(sweep)
+    figure = grid_figure("beta", got.grid[got.grid["axis"] == "beta"], got.summary[-1:])
+    line, dots, level = (each.get_xydata().tolist() for each in figure.axes[0].lines)
+    assert (line, dots) == ([[0.1, 4.5], [1, 3]], [[0.1, 1], [1, 0]])
+    assert level[0][1] == 2
+
+
+CLEAN = "game,method,score,frames\nmontezuma_revenge,None,2461.5,50000000\nPong,A3C+,-0.125,\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (
+            "Game;Method;Score;Frames\r\nMontezuma’s Revenge;None;2.461,5;50M\r\n"
+            "Pong;A3C+;-0,125;\r\n",
+            "cp1252",
+        ),
+        (
+            "score\tgame\tmethod\tframe\n2 461.5\tALE/MontezumaRevenge-v5\tNone\t5E+07\n"
+            "−0.125\tpong\tA3C+\t\n",
+            "utf-16",
+        ),
+        (
+            "Table 2,,\n\ngame, method, score, frames\n"
+            '"Montezuma\'s Revenge",None,"2,461.5","50,000,000"\n,,,\nPong,A3C+,-.125',
+            "utf-8-sig",
+        ),
+        (
+            "sep=;\ngame;method;score;frames;\nMontezumaRevengeNoFrameskip-v4 ;None;2461,5;50m;\n"
+            "PONG;A3C+;-0,125;;",
+            "utf-8",
+        ),
+    ],
+)
+def test_published_scores_read_the_same_however_they_were_saved(text, encoding, tmp_path):
+    def read(content):
+        (tmp_path / "theirs.csv").write_bytes(content)
+        rows = read_published(tmp_path / "theirs.csv")
+        return rows.assign(game=rows["game"].map(loose_key)).to_numpy().tolist()
+
+    assert read(CLEAN.encode())[0] == ["montezumarevenge", "None", 2461.5, 50_000_000, "", ""]
+    assert read(text.encode(encoding)) == read(CLEAN.encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("game,score\nPong,1", "column 'method'"),
+        ("game;method;score\nPong;a;2,461", "decimals or thousands"),
+        ("game,method,score\nPong,a,2,461", "more fields"),
+        ("game,method,score\nPong,a,3 ± 1", "not one number"),
+        ("game,method,score\n,a,1", "row 1 needs both"),
+        ("game,method,score\nPong,a,1\npong,a,2", "several scores of a"),
+        ("game,method,score,frames\nPong,a,1,many", "frames"),
+    ],
+)
+def test_unclear_published_scores_are_refused(text, message, tmp_path):
+    (tmp_path / "theirs.csv").write_text(text, "utf-8")
+    with pytest.raises(pc.InputError, match=message):
+        read_published(tmp_path / "theirs.csv")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("MsPacman", "Ms. Pac-Man"),
+        ("Qbert", "Q*bert"),
+        ("YarsRevenge", "Yar's Revenge"),
+        ("Breakout-MinAtar", "MinAtar/Breakout-v1"),
+        ("MountainCar-v0", "Mountain Car"),
+        ("DeepSea-bsuite", "deep_sea"),
+        ("mylab:corridor", "Corridor"),
+    ],
+)
+def test_spellings_of_a_game(names):
+    assert len({loose_key(name) for name in (*names, "Breakout")}) == 2
+
+
+def test_the_command_puts_published_scores_beside_ours_and_into_nothing_else(
+    sweep, tmp_path, drawn
+):
+    (theirs := tmp_path / "published.csv").write_text(
+        "game,method,score,frames,seed,source\n"
+        "Montezuma's Revenge,=DQN_CTS,10,50M,0,B. 2016\n"
+        "montezuma_revenge,=DQN_CTS,30,50M,1,B. 2016\n"
+        "Montezuma's Revenge,short,7,500,,\nMontezuma's Revenge,blank,-,,,\nVenture,short,1,,,\n"
+    )
+    assert main(["report", str(sweep), "--published", str(theirs), "--out", str(tmp_path)]) == 0
+    level, point = (line.get_xydata().tolist() for line in drawn[0].axes[0].lines[-2:])
+    assert (level[0][1], point) == (20, [[500, 7]])
+    legend = [text.get_text().replace("\n", " ") for text in drawn[0].legends[0].get_texts()]
+    assert legend[-2:] == ["=DQN_CTS (published, B. 2016, 50M frames)", "short (published)"]
+    assert (
+        f"{GAME},'=DQN_CTS,B. 2016,50000000,2,20,10,30"
+        in (tmp_path / "published_summary.csv").read_text()
+    )
+    assert "DQN" not in (tmp_path / "summary.csv").read_text() + (tmp_path / "iqm.csv").read_text()
+    said = (tmp_path / "report.md").read_text("utf-8")
+    assert "that game: Venture" in said
+    assert f"no score: {GAME}, blank" in said
+    rows = [" ".join(line.split()) for line in (tmp_path / "best.tex").read_text().splitlines()]
+    assert r"R\&D, 5\% & $4.5$$^\ast$ {\scriptsize $[0, 9]$} \\" in rows
+    assert r"{[}plain] & $2$ {\scriptsize $[2, 2]$} \\" in rows
+    assert r"short (published, 500 frames) & $7$ \\" in rows
+    assert {"grid_beta.pdf", "grid_epochs.png", "summary.tex"} <= {
+        p.name for p in tmp_path.iterdir()
+    }
+
+    compare(sweep / "plain", out=tmp_path)
+    assert [path.name for path in tmp_path.glob("[gbp]*")] == ["published.csv"]
+    with pytest.raises(pc.InputError, match="would overwrite"):
+        compare(sweep, out=tmp_path, published=theirs.rename(tmp_path / "scores.csv"))
+
+
+def test_latex_is_escaped():
+    assert escaped(r"\input{a}~β--Λ_1") == (
+        r"\textbackslash{}input\{a\}\textasciitilde{}$\beta$-{}-$\Lambda$\_1"
+    )

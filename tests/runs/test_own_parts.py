@@ -1,0 +1,123 @@
+"""Whole runs of a user's environment, bonus and network."""
+
+import json
+import shutil
+import sys
+import warnings
+
+import jax
+import numpy as np
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.cli import main
+from pseudocount_jax.errors import RunWarning
+from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.program import Program
+from tests import lab
+from tests.processes import flags, tables
+
+SETTINGS = lab.OWN | lab.SMALL | {"prize": 3, "widths": "7,5", "power": 0, "tensorboard": True}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own") / "run"
+    assert main(["train", "--out", str(folder), *flags(SETTINGS)]) == 0
+    return pc.runs.load(folder)
+
+
+def copy_of(run, folder, **changes):
+    shutil.copytree(run.folder, folder)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    return folder
+
+
+def test_each_part_gets_its_settings_and_the_bonus_its_scalars_logged(run):
+    assert set(run.episodes["return"]) == {0, 3}
+    assert set(run.metrics["bonus"]) == {0.5}
+    assert ((run.metrics["bonus/went"] > 0.3) & (run.metrics["bonus/went"] < 1)).all()
+    assert "bonus/table" not in run.metrics
+    frames, seen = (
+        run.metrics[name][run.metrics["seed"] == 0] for name in ("frame", "bonus/steps_seen")
+    )
+    np.testing.assert_allclose(seen[1:], (frames[1:] + frames[:-1]) / 2, atol=4)
+    (events,) = (run.folder / "tensorboard" / "seed-1").iterdir()
+    assert b"bonus/steps_seen" in events.read_bytes()
+
+    trained = pc.runs.load_seed(run.folder, 1, allow_import=True)
+    kernels = {leaf.shape for leaf in jax.tree.leaves(trained.params) if leaf.ndim == 2}
+    assert kernels == {(5, 7), (7, 5), (5, 2), (5, 1)}
+    assert trained.bonus_state["pairs/seen.so far"].sum() == trained.frame
+
+
+def test_it_resumes_to_the_byte_from_the_factories_themselves(run, tmp_path):
+    settings = SETTINGS | {"env": lab.corridor, "bonus": lab.pairs, "network": lab.narrow}
+
+    def stop(rows):
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        pc.runs.train(out=tmp_path, callback=stop, **settings)
+    with pytest.raises(pc.InputError, match=r"power \(--power\) is 0.0 there and 1.0 here"):
+        pc.runs.train(out=tmp_path, **settings | {"power": 1})
+    with warnings.catch_warnings(action="error", category=RunWarning):
+        pc.runs.train(out=tmp_path, **settings)
+    assert tables(tmp_path) == tables(run.folder)
+
+
+def test_changed_code_is_told_of_on_resuming_loading_and_pooling(run, tmp_path, capsys):
+    older = run.code_hashes | {"tests.lab:pairs": ["older"]}
+    folder = copy_of(run, tmp_path / "run", code_hashes=older)
+    with pytest.warns(RunWarning, match=r"code of tests\.lab:pairs has changed"):
+        pc.runs.load_seed(folder, allow_import=True)
+    for frames in (400, 500):  # finished, and then extended
+        assert main(["train", "--out", str(folder), *flags(SETTINGS | {"frames": frames})]) == 0
+        assert "warning: The code of tests.lab:pairs has changed" in capsys.readouterr().err
+    assert "are of 2 versions" in " ".join(pc.report.compare(folder).notes)
+    assert "versions" not in " ".join(pc.report.compare(run.folder).notes)
+
+
+def test_evaluate_needs_leave_or_the_factories(run, tmp_path, capsys):
+    command = ["evaluate", str(run.folder), "--episodes=2", "--gif", str(tmp_path / "a.gif")]
+    assert main(command) == 2
+    assert "add --allow-import" in capsys.readouterr().err
+    assert main([*command, "--allow-import"]) == 0
+    with pytest.raises(pc.InputError, match="factory as network="):
+        pc.runs.load_seed(run.folder, env=lab.corridor, bonus=lab.pairs)
+    trained = pc.runs.load_seed(run.folder, env=lab.corridor, bonus=lab.pairs, network=lab.narrow)
+    played = pc.runs.evaluate(trained, episodes=3, gif=tmp_path / "b.gif")
+    assert played.bonus.tolist() == [0.5] * played.lengths[0]
+
+
+@pytest.mark.parametrize("kind", ["env", "bonus", "network"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_nothing_imports_what_a_folder_names(kind, version, run, tmp_path, monkeypatch):
+    (tmp_path / "untrusted.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    name = "episodic(untrusted:part)" if kind == "bonus" else "untrusted:part"
+    ours = configure(**lab.SMALL, bonus="none", label="a").record()
+    folder = copy_of(run, tmp_path / "maze" / "a" / "seeds-0-1")
+    (folder / "config.json").write_text(json.dumps(ours | {"format_version": version, kind: name}))
+    (tmp_path / "sweep.json").write_text('{"format_version": 2, "runs": []}')
+    assert pc.runs.load(folder).settings[kind] == name
+    assert len(pc.report.compare(folder).summary) == 1
+    again = flags(lab.SMALL | {"bonus": "none", "label": "a"})
+    assert main(["evaluate", str(folder)]) == 2
+    assert main(["train", "--out", str(folder), *again]) == 2
+    assert main(["sweep", "--out", str(tmp_path), *again]) == 2
+    assert "untrusted" not in sys.modules
+
+
+@pytest.mark.parametrize("agent", ["ppo", "dqn"])
+@pytest.mark.parametrize("bonus", ["tests.lab:pairs", "cts", "episodic(binned)+rnd"])
+def test_the_other_agents_and_our_bonuses_take_them(agent, bonus):
+    program = Program(configure(**lab.OWN | {"agent": agent, "bonus": bonus}))
+    numbered, numbers = program.numbered_agent([0], [0]), program.numbers_of([program.config] * 2)
+    keys = jax.random.split(jax.random.key(0))
+    _, metrics = jax.eval_shape(
+        jax.vmap(lambda *given: numbered.step(numbered.init(*given))), keys, numbers
+    )
+    assert sorted(metrics.bonus_scalars) == program.scalar_names
+    assert any("Torso_0.layers_1" in name for name in program.arrays)
