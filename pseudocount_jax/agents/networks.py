@@ -15,6 +15,7 @@ from jax.custom_batching import sequential_vmap
 from pseudocount_jax._pytree import PyTree, tree_bytes
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents.convolutions import Convolution, Weights, as_floats, convolved
+from pseudocount_jax.agents.flax_convolutions import fast_convolutions
 from pseudocount_jax.errors import InputError
 
 _RELU_GAIN = math.sqrt(2)
@@ -113,7 +114,8 @@ def torso_of(name: str, module: nn.Module | None) -> str | OwnTorso:
 def _features(torso: str | OwnTorso, observations: jax.Array) -> jax.Array:
     if isinstance(torso, str):
         return Torso(torso)(observations)
-    return torso.module.copy(name="Torso_0")(observations)
+    with fast_convolutions():
+        return torso.module.copy(name="Torso_0")(observations)
 
 
 class ActorCritic(nn.Module):

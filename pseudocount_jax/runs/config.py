@@ -20,7 +20,7 @@ from pseudocount_jax._settings import (
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.envs.names import ATARI, MAZE, suite_of
+from pseudocount_jax.envs.names import MAZE
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.settings import FROM_PRESET, NOT_SETTINGS
 from pseudocount_jax.runs.parts.agents import AGENTS, network_part
@@ -120,8 +120,7 @@ class RunConfig:
 
     @property
     def has_emulators(self) -> bool:
-        """Whether what `build` makes is bound to its seeds, and has state outside JAX."""
-        return suite_of(self.run.env) == ATARI
+        return self.parts.env.has_emulators
 
     @property
     def can_overflow(self) -> bool:
@@ -183,7 +182,7 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     of_run = {name: given[name] for name in SECTIONS["the run"] if name in given}
     run = RunSettings(**of_run)
     env, agent, bonus = env_part(run.env), AGENTS[run.agent], bonus_part(run.bonus)
-    tags = [run.preset, run.agent, *env_tags(run.env)]
+    tags = [run.preset, run.agent, *env_tags(run.env, env)]
     preset = agent.preset_values(tags) | env.preset_values(tags) | bonus.preset_values(tags)
     option = agent.options["network"]
     network = option.read("network", given.get("network", preset.get("network", option.default)))

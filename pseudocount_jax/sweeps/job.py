@@ -11,12 +11,12 @@ from typing import Any
 import cloudpickle
 import submitit
 
-from pseudocount_jax.envs.names import ATARI, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.positions import frames_by_seed
 from pseudocount_jax.folder.sweep import clear_ending, write_ending
 from pseudocount_jax.runs.config import MOST_SEEDS
 from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
+from pseudocount_jax.runs.parts.envs import env_part
 from pseudocount_jax.runs.training.entry import train_together
 from pseudocount_jax.runs.training.placement import split_evenly
 from pseudocount_jax.sweeps.launch import MOST_RUNS, Launch
@@ -35,7 +35,7 @@ def into_jobs(programs: Iterable[Runs], launch: Launch) -> list[Runs]:
     jobs: list[Runs] = []
     for runs in alike:
         settings = list(runs.values())
-        is_emulated = suite_of(settings[0]["env"]) == ATARI
+        is_emulated = env_part(settings[0]["env"]).has_emulators
         seeds = launch.seeds_per_job or (_MOST_EMULATED_SEEDS if is_emulated else MOST_SEEDS)
         most = launch.runs_per_job or (1 if launch.slurm else MOST_RUNS)
         most = max(1, min(most, seeds // max(each["seeds"] for each in settings)))

@@ -1,4 +1,7 @@
+import contextlib
+
 import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,6 +9,7 @@ import pytest
 
 from pseudocount_jax._layers import convolve, native_convolution
 from pseudocount_jax.agents.convolutions import Convolution, Weights, convolved, planes_last
+from pseudocount_jax.agents.flax_convolutions import fast_convolutions
 from pseudocount_jax.agents.networks import ActorCritic, Torso
 
 KEY = jax.random.key(0)
@@ -71,3 +75,32 @@ def test_vmapped_initialisation_is_orthogonal_and_differs_by_seed():
     kernels = np.asarray(params["params"]["Torso_0"]["Dense_2"]["kernel"])
     np.testing.assert_allclose(kernels[2].T @ kernels[2], 2 * np.eye(128), atol=1e-4)
     assert not np.allclose(kernels[0], kernels[1])
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "is_redirected"),
+    [
+        ((3, 3), {}, True),
+        ((3, 2), {"strides": 2}, True),
+        ((4, 5), {"strides": 3, "padding": "VALID"}, True),
+        ((1, 1), {"strides": 2, "padding": "CIRCULAR"}, True),
+        ((2, 2), {"strides": 2, "padding": ((0, 3), (1, 0))}, True),
+        ((3, 3), {"strides": (1, 2)}, False),
+        ((3, 3), {"kernel_dilation": 2}, False),
+        ((3, 3), {"feature_group_count": 2}, False),
+    ],
+)
+def test_a_users_convolution_is_a_product_with_the_same_values(size, options, is_redirected):
+    layer = nn.Conv(4, size, **options)
+    images = np.random.default_rng(0).random((2, 9, 8, 2), np.float32)
+    params = layer.init(jax.random.key(0), images)
+
+    def outputs(context):
+        with context():
+            lowered = jax.jit(lambda: layer.apply(params, images)).lower()
+        return lowered.compile()(), "stablehlo.convolution" in lowered.as_text()
+
+    (fast, convolves), (usual, _) = outputs(fast_convolutions), outputs(contextlib.nullcontext)
+    np.testing.assert_allclose(fast, usual, atol=1e-5)
+    assert convolves != is_redirected
+    assert layer.conv_general_dilated is None

@@ -121,3 +121,20 @@ def test_the_other_agents_and_our_bonuses_take_them(agent, bonus):
     )
     assert sorted(metrics.bonus_scalars) == program.scalar_names
     assert any("Torso_0.layers_1" in name for name in program.arrays)
+
+
+def test_a_factory_that_builds_on_atari_gives_each_seed_its_own_emulators(tmp_path):
+    pytest.importorskip("envpool")
+    short = pc.envs.AtariConfig(frame_size=8, max_episode_steps=40)
+
+    def pong(num_envs, *, seeds, streams):
+        return pc.envs.atari("Pong", num_envs, short, seeds=seeds, streams=streams)
+
+    shared = lab.SMALL | {"bonus": "none", "network": "mlp", "first_seed": 3, "frames": 800}
+    own = pc.runs.train(out=tmp_path / "own", env=pong, **shared)
+    ours = pc.runs.train(
+        out=tmp_path / "ours", env="Pong", frame_size=8, max_episode_steps=40, **shared
+    )
+    assert tables(own.folder) == tables(ours.folder)
+    with pytest.raises(pc.InputError, match="must know the run's seeds"):
+        pc.runs.train(out=tmp_path / "no", env=lambda n: pc.envs.atari("Pong", n), **shared)

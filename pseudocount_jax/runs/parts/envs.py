@@ -20,6 +20,9 @@ from pseudocount_jax.runs.parts.factories import (
 from pseudocount_jax.runs.parts.options import options_of_class
 from pseudocount_jax.runs.parts.part import Part, own_part
 
+# A user's factory that takes these is given them, and they are no settings.
+_FOR_EMULATORS = {"seeds", "streams"}
+
 
 class Wanted(NamedTuple):
     """What an environment's part is given. Only emulators depend on the last two."""
@@ -40,28 +43,52 @@ def env_part(name: str) -> Part:
     if not isinstance(name, FactoryName):
         return SUITES[suite_of(name)]
     part = own_part(name, "num_envs")
+    has_emulators = part.options.keys() >= _FOR_EMULATORS
 
     def make(wanted: Wanted, /, **settings: Any) -> envs.Environment:
+        if has_emulators:
+            settings |= {"seeds": tuple(wanted.seeds), "streams": wanted.streams}
         env = part.make(wanted.num_envs, **settings)
         if not isinstance(env, envs.Environment):
             raise InputError(f"{name} must return a pc.envs.Environment, not {type(env).__name__}.")
+        if env.host_bytes and not has_emulators:
+            raise InputError(
+                f"{name} has emulators, which must know the run's seeds. Give it the arguments"
+                " (num_envs, *, seeds, streams), and pass those two on to pc.envs.atari."
+            )
         return with_picture(env)
 
-    return dataclasses.replace(part, make=make, presets=({"": _SMALL | {"reward_clip": 0}},))
+    if not has_emulators:
+        return dataclasses.replace(part, make=make, presets=({"": _SMALL | {"reward_clip": 0}},))
+    options = {
+        setting: option._replace(sets_shape=True)
+        for setting, option in part.options.items()
+        if setting not in _FOR_EMULATORS
+    }
+    return dataclasses.replace(part, make=make, options=options, has_emulators=True)
 
 
-def env_tags(name: str) -> list[str]:
-    return [suite_of(name), *["discrete"] * has_discrete_states(name)]
+def env_tags(name: str, part: Part) -> list[str]:
+    return [
+        ATARI if part.has_emulators else suite_of(name),
+        *["discrete"] * has_discrete_states(name),
+    ]
 
 
 def _suite(
-    title: str, config: type[Settings], build: Callable[..., envs.Environment], **preset: Any
+    title: str,
+    config: type[Settings],
+    build: Callable[..., envs.Environment],
+    *,
+    has_emulators: bool = False,
+    **preset: Any,
 ) -> Part:
     return Part(
         title=title,
         make=lambda wanted, **settings: build(wanted, config(**settings)),
         options=options_of_class(config),
         presets=({"": preset},),
+        has_emulators=has_emulators,
     )
 
 
@@ -72,6 +99,7 @@ SUITES = {
         "Atari",
         envs.AtariConfig,
         lambda w, config: atari_pool(w.name, w.num_envs, config, w.seeds, w.streams),
+        has_emulators=True,
     ),
     MAZE: _suite(
         "the maze", envs.MazeConfig, lambda w, config: envs.maze(w.num_envs, config), **_SMALL

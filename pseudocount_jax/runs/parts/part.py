@@ -22,6 +22,8 @@ class Part:
     options: Mapping[str, Option]
     presets: tuple[Presets, ...] = ()  # several, for a sum
     factories: tuple[FactoryName, ...] = ()  # the user's, of which it is made
+    # Of an environment: whether it is bound to its seeds, and has state outside JAX.
+    has_emulators: bool = False
 
     def preset_values(self, tags: Collection[str]) -> dict[str, Any]:
         return {

@@ -55,6 +55,8 @@ class Program:
         self.traced = self._traceable()
 
     def suits(self, config: RunConfig) -> bool:
+        if config.has_emulators and config.parts.env.factories:
+            return False  # pc.envs.atari takes each seed only once
         ours, theirs = self.config.settings(), config.settings()
         return (ours.keys(), self.config.code) == (theirs.keys(), config.code) and all(
             isinstance(theirs[name], float) if name in self.traced else theirs[name] == ours[name]
@@ -106,7 +108,7 @@ class Program:
         def outline(key: jax.Array, numbers: Mapping[str, jax.Array]) -> _Outline:
             config, (env, network, bonus) = self._with_numbers(self._made, numbers)
             parts, env_state = config.parts, None
-            if parts.env.factories:
+            if parts.env.factories and not config.has_emulators:  # those are bound to one seed
                 env_state = checks.check_env(parts.env, env, config.run.num_envs, key)
             if parts.network.factories:
                 checks.check_network(parts.network, network, env, key)
@@ -167,7 +169,9 @@ def share_programs(configs: Mapping[K, RunConfig]) -> list[tuple[Program, list[K
 
 def _make(config: RunConfig, seeds: Sequence[int], streams: Sequence[int] | None) -> Made:
     env = config.build_env(config.run.num_envs, seeds, streams)
-    if config.parts.env.factories:  # first, as the other parts would stumble over its faults
+    if (
+        config.parts.env.factories and len(seeds) == 1
+    ):  # first, as the other parts would stumble over its faults
         jax.eval_shape(
             lambda: checks.check_env(config.parts.env, env, config.run.num_envs, jax.random.key(0))
         )
