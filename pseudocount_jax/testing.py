@@ -116,7 +116,9 @@ def check_bonus(bonus: Bonus, rollout: PyTree, *, rtol: float = 1e-3) -> None:
     _require((reward[~mask] == 0).all(), "A masked observation must earn nothing")
     nowhere = jnp.zeros(shape, bool)
     untaught = update_many(state_after, rollout, nowhere, first=nowhere)[0]
-    _require_close("A masked observation must teach nothing", untaught, state_after, 0)
+    _require_close(
+        "A masked observation must teach nothing, nor step an optimiser", untaught, state_after, 0
+    )
     if reads_transitions(bonus):
         others = tree_where(
             mask, rollout, jax.tree.map(lambda leaf: jnp.flip(leaf, (0, 1)), rollout)

@@ -84,10 +84,14 @@ def rollout_bytes(env: Environment, steps: int) -> int:
     )
 
 
+def example_transition(observation: jax.Array) -> Transition:
+    return Transition(observation, jnp.zeros((), jnp.int32), observation)
+
+
 def start_actor(env: Environment, bonus: Bonus, key: jax.Array) -> ActorState:
     env_key, bonus_key = jax.random.split(key)
     env_state, timestep = env.reset(env_key)
-    example = Transition(timestep.observation[0], jnp.zeros((), jnp.int32), timestep.observation[0])
+    example = example_transition(timestep.observation[0])
     return ActorState(
         env=strongly_typed(env_state),
         bonus=strongly_typed(on_transitions(bonus).init(bonus_key, example, num_envs=env.num_envs)),

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -175,8 +176,19 @@ def find_runs(folder: str | os.PathLike[str]) -> list[Path]:
     folder = user_path("The folder", folder)
     if (folder / layout.CONFIG).exists() or _has_tables(folder) or not folder.is_dir():
         return [folder]
-    inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
-    return [run for path in inner for run in find_runs(path) if _has_tables(run)]
+    inner = [path for path in folder.iterdir() if path.is_dir() and path.name[0] != "."]
+    return [
+        run
+        for path in sorted(inner, key=_by_numbers)
+        for run in find_runs(path)
+        if _has_tables(run)
+    ]
+
+
+def _by_numbers(path: Path) -> tuple[list, str]:
+    """Puts beta=3 before beta=10."""
+    pieces = re.split(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)", path.name)
+    return [float(piece) if at % 2 else piece for at, piece in enumerate(pieces)], path.name
 
 
 def _has_tables(folder: Path) -> bool:

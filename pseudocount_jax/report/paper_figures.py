@@ -65,11 +65,12 @@ def panels_by_game(
     for game, axis in panels.items():
         # Placed by hand, as matplotlib takes seconds to place sixty.
         axis.set_title(game, y=1, pad=4, fontsize=8 if across < 5 else 7)
-        axis.yaxis.set_label_coords(0, 0.5)
+        if down > 1:
+            axis.yaxis.set_label_coords(0, 0.5)
         axis.yaxis.set_major_locator(MaxNLocator(3 if down > 3 else 5, steps=[1, 2, 5, 10]))
     for axis in figure.axes[-across:]:
         axis.set_xlabel(along)
-    figure.supylabel(up)
+    (figure.supylabel if down > 1 else figure.axes[0].set_ylabel)(up)
     return figure, panels
 
 

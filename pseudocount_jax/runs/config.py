@@ -27,9 +27,9 @@ from pseudocount_jax.runs.parts.agents import AGENTS, network_part
 from pseudocount_jax.runs.parts.bonuses import BONUSES
 from pseudocount_jax.runs.parts.envs import SUITES, Wanted, env_part, env_tags, read_env
 from pseudocount_jax.runs.parts.expressions import bonus_part, read_bonus
+from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
 from pseudocount_jax.runs.parts.part import WHOLE_RUN, Part
-from pseudocount_jax.runs.parts.turns import taking_turns
 
 PRESETS = ("quick", "paper")
 # Of a new run. Each seed has checkpoints of its own, and a line in each figure.
@@ -146,7 +146,7 @@ class RunConfig:
         return self.parts.network.made(env, settings=self.values)
 
     def build_agent(self, env: Environment, bonus: Bonus, network: Any) -> Agent:
-        bonus = taking_turns(bonus) if self.parts.bonus.factories else bonus
+        bonus = hosted(bonus, env) if self.parts.bonus.factories else bonus
         return self.parts.agent.made(env, bonus, network, settings=self.values)
 
 

@@ -28,10 +28,18 @@ def array_shapes(shapes: PyTree) -> dict[str, Any]:
 
 def named_arrays(state: PyTree) -> dict[str, jax.Array]:
     """The leaves by path. These names are part of the run folder's format."""
-    leaves = [(_name(path), leaf) for path, leaf in jax.tree.leaves_with_path(state) if leaf.size]
+    return {
+        name: jax.random.key_data(leaf) if is_key(leaf) else leaf
+        for name, leaf in named_leaves(state).items()
+        if leaf.size
+    }
+
+
+def named_leaves(state: PyTree) -> dict[str, Any]:
+    leaves = [(_name(path), leaf) for path, leaf in jax.tree.leaves_with_path(state)]
     if twice := [name for name, count in Counter(name for name, _ in leaves).items() if count > 1]:
         raise InputError(f"Two arrays of the state would be saved as {twice[0]!r}. Rename a key.")
-    return {name: jax.random.key_data(leaf) if is_key(leaf) else leaf for name, leaf in leaves}
+    return dict(leaves)
 
 
 def names_within(shapes: PyTree, pick: Callable[[PyTree], PyTree]) -> list[str]:
@@ -113,4 +121,4 @@ def _put(stack: jax.Array, piece: jax.Array, index: int, row: int) -> jax.Array:
 
 
 def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator=".")
+    return jax.tree_util.keystr(path, simple=True, separator=".") or "state"

@@ -64,12 +64,12 @@ def test_the_curves_of_the_best_setting_are_of_its_held_out_seeds(sweep, tmp_pat
 
 
 def test_runs_without_labels_make_a_grid_and_different_bonuses_do_not(tmp_path):
-    for beta in (1, 2):
+    for beta in (2, 10):
         write_run(tmp_path / f"cts{beta}", [beta], beta=beta)
     write_run(tmp_path / "rnd", [5], bonus="rnd", beta=3)
     grid = compare(tmp_path).grid
     assert grid[["method", "value", "score"]].to_numpy().tolist() == [
-        ["bonus=cts", n, n] for n in (1, 2)
+        ["bonus=cts", n, n] for n in (2, 10)
     ]
 
 

@@ -7,7 +7,9 @@ import warnings
 
 import jax
 import numpy as np
+import optax
 import pytest
+from flax.training.train_state import TrainState
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
@@ -121,6 +123,24 @@ def test_the_other_agents_and_our_bonuses_take_them(agent, bonus):
     )
     assert sorted(metrics.bonus_scalars) == program.scalar_names
     assert any("Torso_0.layers_1" in name for name in program.arrays)
+
+
+def test_a_flax_train_state_may_hold_a_traced_step_size(tmp_path):
+    def learner(env, *, rate=0.25):
+        def start(key, transition, num_envs):
+            return TrainState.create(apply_fn=lambda: 0, params={"w": 0.0}, tx=optax.sgd(rate))
+
+        def step(state, transitions, mask, first):
+            return state.apply_gradients(grads={"w": -1.0 * mask.sum()}), mask * state.step, ()
+
+        return pc.bonus.from_step(start, step)
+
+    settings = lab.SMALL | {"env": lab.corridor, "bonus": learner}
+    assert "rate" in Program(configure(**settings)).traced
+    pc.runs.train(out=tmp_path, **settings)
+    trained = pc.runs.load_seed(tmp_path, env=lab.corridor, bonus=learner)
+    assert trained.bonus_state.params["w"] == 0.25 * trained.frame
+    assert pc.runs.evaluate(trained, gif=tmp_path / "a.gif").bonus[0] == trained.bonus_state.step
 
 
 def test_a_factory_that_builds_on_atari_gives_each_seed_its_own_emulators(tmp_path):

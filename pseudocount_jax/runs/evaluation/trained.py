@@ -21,6 +21,7 @@ from pseudocount_jax.folder.positions import failed_positions
 from pseudocount_jax.folder.settings import PARTS, read_code, read_settings
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.parts.bonuses import DENSITIES
+from pseudocount_jax.runs.parts.hosting import own_state
 from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
 from pseudocount_jax.runs.training.resuming import warn_of_changes
 
@@ -91,6 +92,8 @@ def load_seed(
         raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
     position, arrays = loaded
     params, bonus_state = agent.learnt_by(state_from(shapes, jax.device_put(arrays)))
+    if config.parts.bonus.factories:
+        bonus_state = own_state(built, made, bonus_state)
     if not all_finite(params):
         raise InputError(
             f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."

@@ -15,13 +15,16 @@ import numpy as np
 from pseudocount_jax._checks import as_results, check_same_types
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.agents.networks import check_only_params
+from pseudocount_jax.agents.rollout import example_transition
 from pseudocount_jax.bonus import Bonus, Transition
 from pseudocount_jax.bonus.diagnostics import scalars_of
 from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.envs import Environment, TimeStep
 from pseudocount_jax.errors import InputError, is_from_users_code
 from pseudocount_jax.runs.parts.factories import users_code
+from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.part import Part
+from pseudocount_jax.runs.states import named_leaves
 
 _SIZES = ("num_envs", "num_actions", "max_episode_steps", "frames_per_step")
 
@@ -80,12 +83,11 @@ def check_env(part: Part, env: Environment, num_envs: int, key: jax.Array) -> Py
 def check_bonus(
     part: Part, bonus: Bonus, env: Environment, steps: int, key: jax.Array
 ) -> tuple[PyTree, dict[str, jax.Array]]:
-    """Returns the bonus's state, and the numbers that it reports."""
+    """Returns the bonus's arrays, and the numbers that it reports."""
     shape = steps, env.num_envs
     seen = jnp.zeros((*shape, *env.observation_shape), env.observation_dtype)
-    rollout: Any = Transition(seen, jnp.zeros(shape, jnp.int32), seen)
-    if not reads_transitions(bonus):
-        rollout = rollout.next_observation
+    transitions = Transition(seen, jnp.zeros(shape, jnp.int32), seen)
+    rollout = transitions if reads_transitions(bonus) else seen
     one_step = jax.tree.map(lambda leaf: leaf[0], rollout)
     example, flags = jax.tree.map(lambda leaf: leaf[0], one_step), jnp.ones(shape, bool)
     with _checking(part) as call:
@@ -99,7 +101,11 @@ def check_bonus(
         check_same_types("The state that update_many returns", after, state)
         reward = call("query(state, items)", bonus.query, state, one_step)
         _check_array("The reward of query", reward, shape[1:], np.float32)
-        return state, scalars_of(info, shape)
+        if part.factories:  # as the agent will call it
+            in_run = hosted(bonus, env)
+            arrays = in_run.init(key, example_transition(seen[0, 0]), num_envs=env.num_envs)
+            call(form, in_run.update_many, arrays, transitions, flags, first=flags)
+        return named_leaves(state), scalars_of(info, shape)
 
 
 def check_network(part: Part, network: nn.Module, env: Environment, key: jax.Array) -> None:
