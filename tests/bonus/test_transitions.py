@@ -26,7 +26,7 @@ def travelled(fault=None):
         distance = abs(steps.next_observation - steps.observation).sum(axis=1)
         learnt = mask.any() if fault == "company" else mask
         so_far = jnp.where(first, 0, so_far) + jnp.where(learnt, distance, 0)
-        return so_far, steps.action * so_far, {"longest": so_far.max()}
+        return so_far, steps.action * so_far, {"longest": so_far.max(), "mask": mask}
 
     return pc.bonus.from_step(lambda key, example, num_envs: jnp.zeros(num_envs), step)
 
@@ -58,7 +58,8 @@ def test_a_transition_that_is_not_finite_is_masked():
     t, n = np.argwhere(MASK & (STEPS.action > 0))[0]
     spoilt, mask = STEPS.observation.copy(), MASK.copy()
     spoilt[t, n, 1], mask[t, n] = np.inf, False
-    _, reward, _ = paid(travelled(), STEPS._replace(observation=spoilt))
+    _, reward, info = paid(travelled(), STEPS._replace(observation=spoilt))
+    np.testing.assert_array_equal(info["mask"], mask)
     np.testing.assert_allclose(reward, expected(mask), rtol=1e-6)
 
 

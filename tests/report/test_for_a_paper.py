@@ -120,6 +120,19 @@ def test_published_scores_read_the_same_however_they_were_saved(text, encoding, 
 
 
 @pytest.mark.parametrize(
+    ("rows", "scores"),
+    [
+        ('game,method,score\na,m,"2,461"\nb,m,2.461', [2461, 2.461]),
+        ("game;method;score\na;m;2,461\nb;m;1.5", [2461, 1.5]),
+        ("game;method;score\na;m;2,461\nb;m;1,5\nc;m;2.461", [2.461, 1.5, 2461]),
+    ],
+)
+def test_the_rest_of_a_table_tells_thousands_from_decimals(rows, scores, tmp_path):
+    (tmp_path / "theirs.csv").write_text(rows)
+    assert read_published(tmp_path / "theirs.csv")["score"].tolist() == scores
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("game,score\nPong,1", "column 'method'"),

@@ -38,12 +38,18 @@ def test_which_runs_share_a_job(tmp_path):
 def test_a_traced_number_acts_as_the_same_number_compiled_in(agent):
     small = {"env": lab.corridor, "agent": agent, "bonus": "rnd", "num_envs": 2, "rollout_steps": 8}
     early = {"batch_size": 4, "update_every": 8, "learning_starts": 8, "epsilon_steps": 1}
-    small |= early if agent == "dqn" else {"epochs": 1, "minibatches": 2}
+    small |= (
+        early | {"env": "maze", "replay_size": 64}
+        if agent == "dqn"
+        else {"epochs": 1, "minibatches": 2}
+    )
     program = Program(configure(**small))
     others = {name: 0.3 + index / 50 for index, name in enumerate(program.traced)}
     config = configure(**small | others)
     assert program.suits(config)
-    assert not program.suits(dataclasses.replace(config, values={**config.values, "length": 5}))
+    assert not program.suits(
+        dataclasses.replace(config, values={**config.values, "rollout_steps": 4})
+    )
 
     key, (_, plain) = jax.random.key(0), config.build([0])
     numbered = program.numbered_agent([0], [0])
