@@ -1,6 +1,7 @@
 """Scores from other people's papers. They stand beside ours, and enter none of our statistics."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -27,9 +28,7 @@ def read_published(path: str | os.PathLike[str]) -> pd.DataFrame:
         table.cells = table.cells.rename(columns={"frame": "frames"})
         rows = table.cells.reindex(columns=[*_REQUIRED, *_OPTIONAL], fill_value="")
         rows["score"] = table.numbers("score")["score"]
-        rows["frames"] = [
-            count(0, 10**15)("frames", text) if text else -1 for text in rows["frames"]
-        ]
+        rows["frames"] = list(map(_frames, rows["frames"]))
         if (unnamed := (rows[["game", "method"]] == "").any(axis=1)).any():
             raise ValueError(f"row {unnamed.idxmax() + 1} needs both a game and a method")
         _check_each_once(rows.assign(game=rows["game"].map(loose_key)), rows["game"])
@@ -74,6 +73,15 @@ def captions(published: pd.DataFrame) -> list[str]:
         about = ["published", row.source, "" if pd.isna(row.frames) else _in_short(row.frames)]
         names.append(f"{row.method} ({', '.join(filter(None, about))})")
     return names
+
+
+def _frames(text: str) -> int:
+    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3}){2,}", text):
+        text = text.replace(".", "")
+    try:
+        return count(0, 10**15)("frames", text) if text else -1
+    except InputError:
+        raise ValueError(f"{text!r} is no clear number of frames") from None
 
 
 def _in_short(frames: int) -> str:

@@ -88,7 +88,7 @@ CLEAN = "game,method,score,frames\nmontezuma_revenge,None,2461.5,50000000\nPong,
     ("text", "encoding"),
     [
         (
-            "Game;Method;Score;Frames\r\nMontezuma’s Revenge;None;2.461,5;50M\r\n"
+            "Game;Method;Score;Frames\r\nMontezuma’s Revenge;None;2.461,5;50.000.000\r\n"
             "Pong;A3C+;-0,125;\r\n",
             "cp1252",
         ),

@@ -39,7 +39,7 @@ def test_a_traced_number_acts_as_the_same_number_compiled_in(agent):
     small = {"env": lab.corridor, "agent": agent, "bonus": "rnd", "num_envs": 2, "rollout_steps": 8}
     early = {"batch_size": 4, "update_every": 8, "learning_starts": 8, "epsilon_steps": 1}
     small |= (
-        early | {"env": "maze", "replay_size": 64}
+        early | {"env": "maze", "bonus": "simhash", "replay_size": 64}
         if agent == "dqn"
         else {"epochs": 1, "minibatches": 2}
     )
