@@ -171,7 +171,10 @@ def random_transitions(env: Environment, steps: int = 8, *, seed: int = 0) -> Tr
         return (state, outcome.observation), transitions_to(outcome, observation, action)
 
     state, timestep = jax.jit(env.reset)(reset_key)
-    actions = jax.random.randint(action_key, shape, 0, env.num_actions)
+    if env.action_size:
+        actions = jax.random.uniform(action_key, (*shape, env.action_size), jnp.float32, -1, 1)
+    else:
+        actions = jax.random.randint(action_key, shape, 0, env.num_actions)
     return jax.lax.scan(play, (state, timestep.observation), actions)[1]
 
 

@@ -100,6 +100,11 @@ def dqn(
 
     It takes the same arguments as `ppo`.
     """
+    if env.action_size:
+        raise InputError(
+            "DQN needs discrete actions, and this environment has continuous actions. Use"
+            " --agent ppo or a2c."
+        )
     _check_sizes(config, env.num_envs, replays.stack_of(env))
     q_network = QNetwork(torso_of(config.network, network), env.num_actions)
     optimiser = _OPTIMISERS[config.optimiser](config.learning_rate, eps=config.optimiser_epsilon)

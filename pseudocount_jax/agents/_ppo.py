@@ -44,6 +44,11 @@ def ppo(
             f" split into {config.minibatches} equal minibatches of at least 2."
             " Change --minibatches, --num-envs or --rollout-steps."
         )
+    if config.recurrent and env.num_envs % config.minibatches:
+        raise InputError(
+            f"With --recurrent a minibatch holds whole environments, and {env.num_envs} do not"
+            f" split into {config.minibatches}. Change --minibatches or --num-envs."
+        )
     return on_policy_agent(
         config,
         env,

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import optax
@@ -70,7 +71,9 @@ class Agent:
         act: `state -> (state, played)`. Steps the environments for a while.
         learn: `(state, played) -> (state, metrics)`. Pays the bonus for that, and learns from it.
             Each `act` must be followed by its `learn`.
-        policy: `(state.params, key, observations) -> actions`, as it acts once trained.
+        policy: `(state.params, key, observations) -> actions`, as it acts once trained. With a
+            memory, it is `(state.params, key, observations, hidden) -> (actions, hidden)`.
+        hidden_size: of that memory, or 0. An episode starts with `hidden` zeros [N, hidden_size].
         resume: `state -> state`, for a state that another process saved.
         learnt_by: `state -> (params, the bonus's state)`.
         loss_names: the keys of `Metrics.losses`, with "loss" first.
@@ -81,7 +84,8 @@ class Agent:
     init: Callable[[jax.Array], PyTree]
     act: Callable[[PyTree], tuple[PyTree, PyTree]]
     learn: Callable[[PyTree, PyTree], tuple[PyTree, Metrics]]
-    policy: Callable[[PyTree, jax.Array, jax.Array], jax.Array]
+    policy: Callable[..., Any]
+    hidden_size: int = 0
     resume: Callable[[PyTree], PyTree] = lambda state: state
     learnt_by: Callable[[PyTree], tuple[PyTree, PyTree]] = _params_and_bonus
     loss_names: tuple[str, ...]

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.agents import replay as replays
+from pseudocount_jax.agents.distributions import log_prob_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_losses import log_prob_of
 from pseudocount_jax.agents.rollout import Rollout, clipped, game_reward
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
@@ -38,6 +38,11 @@ def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
     """The examples in each update."""
     if not config.imitation:
         return 0
+    if config.recurrent or env.action_size:
+        raise InputError(
+            "Imitation replays single steps of discrete actions, so it goes with neither"
+            " --recurrent nor continuous actions. Give --imitation 0."
+        )
     if not config.bonus_head:
         raise InputError(
             "Imitation needs the value of the game's reward alone. Add --bonus-head, or give"

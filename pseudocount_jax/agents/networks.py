@@ -15,10 +15,15 @@ from jax.custom_batching import sequential_vmap
 from pseudocount_jax._pytree import PyTree, tree_bytes
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.agents.convolutions import Convolution, Weights, as_floats, convolved
+from pseudocount_jax.agents.distributions import Distribution, Gaussian
 from pseudocount_jax.agents.flax_convolutions import fast_convolutions
+from pseudocount_jax.agents.recurrence import unroll
 from pseudocount_jax.errors import InputError
 
 _RELU_GAIN = math.sqrt(2)
+# The variables that hold the observations' running mean and variance. They get no gradient.
+SCALES = "scales"
+SCALED_LIMIT, VARIANCE_FLOOR = 10, 1e-8
 
 
 class Dense(NamedTuple):
@@ -33,6 +38,7 @@ class Architecture(NamedTuple):
 
 NETWORKS = {
     "mlp": Architecture((), (Dense(128),)),
+    "deep": Architecture((), (Dense(64), Dense(64))),
     "small": Architecture(
         (Convolution(16, 4, 2, layer_norm=True), Convolution(32, 4, 2)),
         (Dense(128, layer_norm=True),),
@@ -118,18 +124,63 @@ def _features(torso: str | OwnTorso, observations: jax.Array) -> jax.Array:
         return torso.module.copy(name="Torso_0")(observations)
 
 
+def standardised(observations: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
+    mean, variance = jax.lax.stop_gradient((mean, variance))
+    centred = observations - mean[None]
+    return jnp.clip(
+        centred * jax.lax.rsqrt(variance + VARIANCE_FLOOR)[None], -SCALED_LIMIT, SCALED_LIMIT
+    )
+
+
+class Recall(NamedTuple):
+    """With this, B observations are T steps of N environments, in order of time."""
+
+    hidden: jax.Array  # [N, H] before the first step
+    is_reset: jax.Array  # [T, N]
+
+
 class ActorCritic(nn.Module):
-    """Observations [B, ...] -> (logits [B, actions], values [B, num_values])."""
+    """Observations [B, ...] -> (policy, values [B, num_values], the GRU's state [B, H] or None)."""
 
     network: str | OwnTorso
     num_actions: int
     num_values: int = 1
+    action_size: int = 0
+    hidden_size: int = 0
+    standardises: bool = False
 
     @nn.compact
-    def __call__(self, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
-        features = _features(self.network, observations)
-        logits = nn.Dense(self.num_actions, kernel_init=orthogonal(0.01))(features)
-        return logits, nn.Dense(self.num_values, kernel_init=orthogonal(1))(features)
+    def __call__(
+        self, observations: jax.Array, recall: Recall | None = None
+    ) -> tuple[Distribution, jax.Array, jax.Array | None]:
+        if self.standardises:
+            shape = observations.shape[1:]
+            mean = self.variable(SCALES, "mean", jnp.zeros, shape, jnp.float32)
+            variance = self.variable(SCALES, "variance", jnp.ones, shape, jnp.float32)
+            observations = standardised(observations, mean.value, variance.value)
+        features, hidden = _features(self.network, observations), None
+        if self.hidden_size:
+            hidden = self._remembered(features, recall)
+            features = jnp.concatenate([features, hidden], axis=1)
+        policy = nn.Dense(self.num_actions or self.action_size, kernel_init=orthogonal(0.01))(
+            features
+        )
+        values = nn.Dense(self.num_values, kernel_init=orthogonal(1))(features)
+        if not self.action_size:
+            return policy, values, hidden
+        log_std = self.param("log_std", nn.initializers.zeros, (self.action_size,), jnp.float32)
+        return Gaussian(policy, jnp.broadcast_to(log_std, policy.shape)), values, hidden
+
+    def _remembered(self, features: jax.Array, recall: Recall | None) -> jax.Array:
+        size, batch = self.hidden_size, len(features)
+        hidden, is_reset = recall or Recall(
+            jnp.zeros((batch, size), jnp.float32), jnp.zeros((1, batch), bool)
+        )
+        inputs = nn.Dense(3 * size, kernel_init=orthogonal(1), name="GRU_inputs")(features)
+        kernel = self.param("GRU_kernel", orthogonal(1), (size, 3 * size), jnp.float32)
+        return unroll(hidden, inputs.reshape(*is_reset.shape, -1), is_reset, kernel).reshape(
+            batch, size
+        )
 
 
 class QNetwork(nn.Module):
@@ -156,7 +207,7 @@ def initial_params(
 
 
 def check_only_params(variables: Any) -> None:
-    if others := sorted(variables.keys() - {"params"}):
+    if others := sorted(variables.keys() - {"params", SCALES}):
         raise InputError(
             f"The network keeps {others[0]!r} beside its params, which our agents would not update."
             " Use layers that keep no state, such as nn.LayerNorm in place of nn.BatchNorm."

@@ -12,16 +12,17 @@ import optax
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax._turns import in_turn_on_cpu
-from pseudocount_jax.agents import imitation
+from pseudocount_jax.agents import imitation, scales
 from pseudocount_jax.agents.base import Agent, Learner, Metrics
+from pseudocount_jax.agents.distributions import log_prob_of, sample
 from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes, initial_params, torso_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_losses import log_prob_of
 from pseudocount_jax.agents.policy_updates import (
     Decision,
     Method,
     PolicyLoss,
     learn_from_rollout,
+    one_step_from,
     predict,
 )
 from pseudocount_jax.agents.rollout import (
@@ -35,7 +36,9 @@ from pseudocount_jax.agents.rollout import (
 )
 from pseudocount_jax.agents.schedules import Clock, annealing_factor
 from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus.moments import Moments
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.errors import InputError
 
 
 @pytree_dataclass
@@ -46,6 +49,8 @@ class OnPolicyState:
     memory: imitation.Memory | None
     num_steps: jax.Array  # the `Clock`'s rollouts
     spare_transitions: Any = np.int32(0)  # the `Clock`'s spare
+    observation_moments: Moments | None = None
+    reward_scale: scales.RewardScale | None = None
     key: jax.Array
 
 
@@ -69,7 +74,12 @@ def on_policy_agent(
     minibatches: int = 1,
 ) -> Agent:
     network = ActorCritic(
-        torso_of(config.network, torso), env.num_actions, 2 if config.bonus_head else 1
+        torso_of(config.network, torso),
+        env.num_actions,
+        num_values=2 if config.bonus_head else 1,
+        action_size=env.action_size,
+        hidden_size=config.hidden_size if config.recurrent else 0,
+        standardises=_is_on(config.normalise_observations, env),
     )
     optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), scale_gradient)
     parts = _Parts(config, env, bonus, network, Method(loss, optimiser, epochs, minibatches))
@@ -81,6 +91,7 @@ def on_policy_agent(
         act=functools.partial(_act, parts),
         learn=functools.partial(_learn, parts),
         policy=functools.partial(_trained_policy, network),
+        hidden_size=network.hidden_size,
         resume=functools.partial(resumed, env),
         loss_names=(
             "loss",
@@ -95,34 +106,56 @@ def on_policy_agent(
     )
 
 
+def _is_on(normalise: bool | None, env: Environment) -> bool:
+    return env.action_size > 0 if normalise is None else normalise
+
+
 def _init(parts: _Parts, key: jax.Array) -> OnPolicyState:
     key, params_key, actor_key = jax.random.split(key, 3)
-    actor = start_actor(parts.env, parts.bonus, actor_key)
-    params = initial_params(parts.network, params_key, actor.observation)
+    config, env, bonus, network, _ = parts
+    actor = start_actor(env, bonus, actor_key, network.hidden_size)
+    params = initial_params(network, params_key, actor.observation)
     return OnPolicyState(
         params=params,
         optimiser=parts.method.optimiser.init(params),
         actor=actor,
-        memory=imitation.empty_memory(parts.config, parts.env) if parts.config.imitation else None,
+        memory=imitation.empty_memory(config, env) if config.imitation else None,
         num_steps=jnp.zeros((), jnp.int32),
         spare_transitions=jnp.zeros((), jnp.int32),
+        observation_moments=Moments.empty(env.observation_shape) if network.standardises else None,
+        reward_scale=scales.RewardScale.empty(env.num_envs)
+        if _is_on(config.normalise_rewards, env)
+        else None,
         key=key,
     )
 
 
 def _decide(
-    network: ActorCritic, params: PyTree, key: jax.Array, observations: jax.Array
+    network: ActorCritic,
+    params: PyTree,
+    key: jax.Array,
+    observations: jax.Array,
+    hidden: jax.Array | None = None,
 ) -> tuple[jax.Array, Decision]:
-    logits, values = predict(network, params, observations)
-    actions = jax.random.categorical(key, logits)
-    return actions, Decision(log_prob_of(logits, actions), values)
+    policy, values, hidden = predict(network, params, observations, one_step_from(hidden))
+    actions = sample(key, policy)
+    return actions, Decision(log_prob_of(policy, actions), values, hidden)
 
 
 def _trained_policy(
-    network: ActorCritic, params: PyTree, key: jax.Array, observations: jax.Array
-) -> jax.Array:
-    actions, _ = _decide(network, params, key, observations)
-    return actions
+    network: ActorCritic,
+    params: PyTree,
+    key: jax.Array,
+    observations: jax.Array,
+    hidden: jax.Array | None = None,
+) -> Any:
+    if (hidden is None) == bool(network.hidden_size):
+        raise InputError(
+            "Give hidden to the policy of a recurrent agent, and to no other. It is zeros"
+            " [N, hidden_size] as an episode starts, and the policy returns the next."
+        )
+    actions, decision = _decide(network, params, key, observations, hidden)
+    return actions if hidden is None else (actions, decision.hidden)
 
 
 def _act(parts: _Parts, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
@@ -136,7 +169,10 @@ def _act(parts: _Parts, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
 def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
     config, env, bonus, network, method = parts
     key, _, shuffle_key = jax.random.split(state.key, 3)
-    actor, rollout = with_bonus(bonus, state.actor, played)
+    actor, as_played = with_bonus(bonus, state.actor, played)
+    reward_scale, rollout = state.reward_scale, as_played
+    if reward_scale:
+        reward_scale, rollout = scales.with_rewards_scaled(config, reward_scale, rollout)
     memory, examples = state.memory, None
     if memory:
         memory = imitation.remember(config, env, memory, rollout)
@@ -148,16 +184,21 @@ def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyS
     learn = functools.partial(learn_from_rollout, config=config, network=network, method=method)
     learner = Learner(params=state.params, optimiser=state.optimiser)
     learner, losses = in_turn_on_cpu(learn)(
-        learner, rollout, actor.observation, examples, annealing, shuffle_key
+        learner, rollout, actor.observation, actor.hidden, examples, annealing, shuffle_key
     )
     clock = clock.after(rollout.valid)
+    params, moments = learner.params, state.observation_moments
+    if moments:
+        params, moments = scales.with_observations(params, moments, rollout)
     state = OnPolicyState(
-        params=learner.params,
+        params=params,
         optimiser=learner.optimiser,
         actor=actor,
         memory=memory,
         num_steps=clock.rollouts,
         spare_transitions=clock.spare,
+        observation_moments=moments,
+        reward_scale=reward_scale,
         key=key,
     )
-    return state, rollout.metrics(losses, learnt=jnp.array(True))
+    return state, as_played.metrics(losses, learnt=jnp.array(True))

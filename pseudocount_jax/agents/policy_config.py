@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from pseudocount_jax._settings import count, number, setting, switch
+from pseudocount_jax._settings import count, number, optional, setting, switch
 from pseudocount_jax.agents.base import AgentConfig
 
 
@@ -24,3 +24,13 @@ class OnPolicyConfig(AgentConfig):
     )
     imitation_batch: int = setting(32, count(), "steps imitated in each update")
     imitation_steps: int = setting(50_000, count(), "steps, over all environments, kept to imitate")
+    recurrent: bool = setting(False, switch, "give the agent a memory, as a GRU")
+    hidden_size: int = setting(64, count(1, 8192), "the size of that memory")
+    normalise_observations: bool | None = setting(
+        None,
+        optional(switch),
+        "standardise them by their running moments (if actions are continuous)",
+    )
+    normalise_rewards: bool | None = setting(
+        None, optional(switch), "divide them by the deviation of their discounted sum (likewise)"
+    )

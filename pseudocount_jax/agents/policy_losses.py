@@ -2,10 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from pseudocount_jax._checks import at_least_float32, check_same_shape
 from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax.agents.distributions import Distribution, entropy_of, log_prob_of
 from pseudocount_jax.agents.returns import masked_mean
 
 
@@ -21,11 +21,11 @@ class Batch:
 
 
 def a2c_loss(
-    logits: jax.Array, values: jax.Array, batch: Batch, *, value_cost: float, entropy_cost: float
+    logits: Distribution, values: jax.Array, batch: Batch, *, value_cost: float, entropy_cost: float
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
     """The advantage actor-critic loss (Mnih et al. 2016) and its parts, as means over the batch.
 
-    `logits` are [B, actions] and `values` are [B].
+    `logits` are [B, actions], or a `Gaussian`, and `values` are [B].
     """
     logits, values, batch = jax.tree.map(at_least_float32, (logits, values, batch))
     gain = log_prob_of(logits, batch.action) * jax.lax.stop_gradient(batch.advantage)
@@ -33,7 +33,7 @@ def a2c_loss(
 
 
 def ppo_loss(
-    logits: jax.Array,
+    logits: Distribution,
     values: jax.Array,
     batch: Batch,
     *,
@@ -43,7 +43,8 @@ def ppo_loss(
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
     """The clipped loss of PPO (Schulman et al. 2017) and its parts, as means over the batch.
 
-    `logits` are [B, actions] and `values` are [B]. The advantages are normalised here.
+    `logits` are [B, actions], or a `Gaussian`, and `values` are [B]. The advantages are
+    normalised here.
     """
     logits, values, batch = jax.tree.map(at_least_float32, (logits, values, batch))
     centred = batch.advantage - masked_mean(batch.advantage, batch.valid)
@@ -60,13 +61,9 @@ def value_loss(values: jax.Array, target: jax.Array, valid: jax.Array) -> jax.Ar
     return masked_mean((values - jax.lax.stop_gradient(target)) ** 2, valid)
 
 
-def log_prob_of(logits: jax.Array, actions: jax.Array) -> jax.Array:
-    return -optax.softmax_cross_entropy_with_integer_labels(logits, actions)
-
-
 def _with_value_and_entropy(
     gain: jax.Array,
-    logits: jax.Array,
+    logits: Distribution,
     values: jax.Array,
     batch: Batch,
     value_cost: float,
@@ -75,9 +72,8 @@ def _with_value_and_entropy(
     check_same_shape(
         values=values, target=batch.target, advantage=batch.advantage, log_prob=batch.log_prob
     )
-    entropies = -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
     policy_loss = -masked_mean(gain, batch.valid)
     value_error = value_loss(values, batch.target, batch.valid)
-    entropy = masked_mean(entropies, batch.valid)
+    entropy = masked_mean(entropy_of(logits), batch.valid)
     loss = policy_loss + value_cost * value_error - entropy_cost * entropy
     return loss, {"policy_loss": policy_loss, "value_loss": value_error, "entropy": entropy}

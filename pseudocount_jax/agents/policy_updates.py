@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,16 @@ import optax
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.agents.base import Learner, Losses
+from pseudocount_jax.agents.distributions import Distribution
 from pseudocount_jax.agents.imitation import Examples, imitation_loss
-from pseudocount_jax.agents.networks import ActorCritic
+from pseudocount_jax.agents.networks import ActorCritic, Recall
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_losses import Batch, value_loss
 from pseudocount_jax.agents.returns import generalised_advantages
 from pseudocount_jax.agents.rollout import Rollout, clipped, game_reward, learning_reward
 
-# (logits [B, actions], values [B], batch, annealing factor) -> (loss, diagnostics)
-PolicyLoss = Callable[[jax.Array, jax.Array, Batch, jax.Array], tuple[jax.Array, Losses]]
+# (policy, values [B], batch, annealing factor) -> (loss, diagnostics)
+PolicyLoss = Callable[[Distribution, jax.Array, Batch, jax.Array], tuple[jax.Array, Losses]]
 
 
 class Values(NamedTuple):
@@ -27,8 +28,9 @@ class Values(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    logits: jax.Array
+    policy: Distribution
     values: Values
+    hidden: jax.Array | None = None
 
 
 class Decision(NamedTuple):
@@ -36,6 +38,7 @@ class Decision(NamedTuple):
 
     log_prob: jax.Array
     values: Values
+    hidden: jax.Array | None = None  # after the observation
 
 
 class Samples(NamedTuple):
@@ -55,10 +58,17 @@ class Method(NamedTuple):
     minibatches: int
 
 
-def predict(network: ActorCritic, params: PyTree, observations: jax.Array) -> Prediction:
-    logits, heads = map(jnp.asarray, network.apply(params, observations))
+def predict(
+    network: ActorCritic, params: PyTree, observations: jax.Array, recall: Recall | None = None
+) -> Prediction:
+    outputs: Any = network.apply(params, observations, recall)
+    policy, heads, hidden = outputs
     reward, *bonus = heads.T
-    return Prediction(logits, Values(reward, *(bonus or [None])))
+    return Prediction(policy, Values(reward, *(bonus or [None])), hidden)
+
+
+def one_step_from(hidden: jax.Array | None) -> Recall | None:
+    return None if hidden is None else Recall(hidden, jnp.zeros((1, len(hidden)), bool))
 
 
 def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values) -> Samples:
@@ -110,13 +120,15 @@ def total_loss(
 ) -> tuple[jax.Array, Losses]:
     """The sum of an update's losses. `prediction` is for the samples, and then the examples."""
     size = len(samples.batch.action)
-    logits, values = jax.tree.map(lambda leaf: leaf[:size], prediction)
-    total, parts = policy_loss(logits, values.reward, samples.batch, annealing)
+    policy, values, _ = jax.tree.map(lambda leaf: leaf[:size], prediction)
+    total, parts = policy_loss(policy, values.reward, samples.batch, annealing)
     if samples.bonus_target is not None:
         loss = value_loss(values.bonus, samples.bonus_target, samples.batch.valid)
         total, parts = total + value_cost * loss, parts | {"bonus_value_loss": loss}
     if examples:
-        loss = imitation_loss(prediction.logits[size:], prediction.values.reward[size:], examples)
+        loss = imitation_loss(
+            jnp.asarray(prediction.policy)[size:], prediction.values.reward[size:], examples
+        )
         total, parts = total + imitation_cost * loss, parts | {"imitation_loss": loss}
     return total, parts
 
@@ -126,6 +138,7 @@ def policy_update(
     samples: Samples,
     examples: Examples | None,
     annealing: jax.Array,
+    recall: Recall | None = None,
     *,
     config: OnPolicyConfig,
     network: ActorCritic,
@@ -136,7 +149,7 @@ def policy_update(
 
     def objective(params: PyTree) -> tuple[jax.Array, Losses]:
         return total_loss(
-            predict(network, params, observations),
+            predict(network, params, observations, recall),
             samples,
             examples,
             annealing,
@@ -156,6 +169,7 @@ def learn_from_rollout(
     learner: Learner,
     rollout: Rollout,
     latest: jax.Array,
+    latest_hidden: jax.Array | None,
     examples: Examples | None,
     annealing: jax.Array,
     key: jax.Array,
@@ -165,18 +179,32 @@ def learn_from_rollout(
     method: Method,
 ) -> tuple[Learner, Losses]:
     """`latest` are the observations after the rollout. `examples` has a row for each update."""
-    samples = make_samples(config, rollout, predict(network, learner.params, latest).values)
+    final = predict(network, learner.params, latest, one_step_from(latest_hidden))
+    samples = make_samples(config, rollout, final.values)
     update = functools.partial(policy_update, config=config, network=network, method=method)
+    recall = None if rollout.hidden is None else Recall(rollout.hidden[0], ~rollout.valid)
     if method.epochs == method.minibatches == 1:
-        return update(learner, samples, jax.tree.map(lambda leaf: leaf[0], examples), annealing)
+        examples = jax.tree.map(lambda leaf: leaf[0], examples)
+        return update(learner, samples, examples, annealing, recall)
 
     def step(learner: Learner, turn: tuple) -> tuple[Learner, Losses]:
-        rows, imitated = turn
-        return update(learner, jax.tree.map(lambda leaf: leaf[rows], samples), imitated, annealing)
+        chosen, imitated = turn
+        rows, own = (chosen, None) if recall is None else whole_sequences(chosen, recall)
+        return update(
+            learner, jax.tree.map(lambda leaf: leaf[rows], samples), imitated, annealing, own
+        )
 
-    order = shuffled_rows(key, len(samples.observation), method.epochs, method.minibatches)
+    units = len(samples.observation) if recall is None else len(recall.hidden)
+    order = shuffled_rows(key, units, method.epochs, method.minibatches)
     learner, losses = jax.lax.scan(step, learner, (order, examples))
     return learner, jax.tree.map(jnp.mean, losses)
+
+
+def whole_sequences(envs: jax.Array, recall: Recall) -> tuple[jax.Array, Recall]:
+    """The samples' rows for every step of `envs`, in order of time, and their recall."""
+    steps, num_envs = recall.is_reset.shape
+    rows = num_envs * jnp.arange(steps)[:, None] + envs[None]
+    return rows.ravel(), Recall(recall.hidden[envs], recall.is_reset[:, envs])
 
 
 def shuffled_rows(key: jax.Array, batch_size: int, epochs: int, minibatches: int) -> jax.Array:

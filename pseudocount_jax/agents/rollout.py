@@ -10,13 +10,15 @@ import jax.numpy as jnp
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
 from pseudocount_jax.agents.base import AgentConfig, Metrics
 from pseudocount_jax.agents.episodes import EpisodeLog, Scorecard, add_step, start_scorecard
+from pseudocount_jax.agents.recurrence import forgotten
 from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.diagnostics import overflow_of, scalars_of
 from pseudocount_jax.envs import Environment, TimeStep
 from pseudocount_jax.envs.base import transitions_to
 
 # (key, observations [N, ...]) -> (actions [N], whatever the learner wants kept)
-Policy = Callable[[jax.Array, jax.Array], tuple[jax.Array, PyTree]]
+# With a memory it also takes `hidden`, and what it keeps has the next as its `hidden`.
+Policy = Callable[..., tuple[jax.Array, PyTree]]
 
 
 @pytree_dataclass
@@ -25,6 +27,7 @@ class ActorState:
     bonus: PyTree
     observation: jax.Array  # [N, ...], what the next action will be chosen from
     tally: Scorecard
+    hidden: jax.Array | None = None  # [N, H], the memory of an agent that has one
 
 
 @pytree_dataclass
@@ -36,6 +39,7 @@ class Play:
     extras: PyTree  # from the policy
     outcome: TimeStep
     log: EpisodeLog
+    hidden: jax.Array | None = None  # the memory before the step
 
     @property
     def valid(self) -> jax.Array:
@@ -84,37 +88,50 @@ def rollout_bytes(env: Environment, steps: int) -> int:
     )
 
 
-def example_transition(observation: jax.Array) -> Transition:
-    return Transition(observation, jnp.zeros((), jnp.int32), observation)
+def example_transition(env: Environment, observation: jax.Array) -> Transition:
+    return Transition(observation, env.zero_actions(), observation)
 
 
-def start_actor(env: Environment, bonus: Bonus, key: jax.Array) -> ActorState:
+def start_actor(env: Environment, bonus: Bonus, key: jax.Array, hidden_size: int = 0) -> ActorState:
     env_key, bonus_key = jax.random.split(key)
     env_state, timestep = env.reset(env_key)
-    example = example_transition(timestep.observation[0])
+    example = example_transition(env, timestep.observation[0])
     return ActorState(
         env=strongly_typed(env_state),
         bonus=strongly_typed(on_transitions(bonus).init(bonus_key, example, num_envs=env.num_envs)),
         observation=timestep.observation,
         tally=start_scorecard(env, timestep),
+        hidden=jnp.zeros((env.num_envs, hidden_size), jnp.float32) if hidden_size else None,
     )
 
 
 def play(
     env: Environment, policy: Policy, actor: ActorState, key: jax.Array, steps: int
 ) -> tuple[ActorState, Play]:
-    def act(carry: tuple, key: jax.Array) -> tuple[tuple, Play]:
-        env_state, observation, tally = carry
-        action, extras = policy(key, observation)
-        env_state, outcome = env.step(env_state, action)
-        tally, log = add_step(tally, outcome)
-        step = Play(observation=observation, action=action, extras=extras, outcome=outcome, log=log)
-        return (env_state, outcome.observation, tally), step
+    def act(actor: ActorState, key: jax.Array) -> tuple[ActorState, Play]:
+        observation, hidden = actor.observation, actor.hidden
+        action, extras = policy(key, observation, *([] if hidden is None else [hidden]))
+        env_state, outcome = env.step(actor.env, action)
+        tally, log = add_step(actor.tally, outcome)
+        actor = ActorState(
+            env=env_state,
+            bonus=None,
+            observation=outcome.observation,
+            tally=tally,
+            hidden=None if hidden is None else forgotten(extras.hidden, outcome.first),
+        )
+        return actor, Play(
+            observation=observation,
+            action=action,
+            extras=extras,
+            outcome=outcome,
+            log=log,
+            hidden=hidden,
+        )
 
-    (env_state, latest, tally), played = jax.lax.scan(
-        act, (actor.env, actor.observation, actor.tally), jax.random.split(key, steps)
-    )
-    return dataclasses.replace(actor, env=env_state, observation=latest, tally=tally), played
+    without_bonus = dataclasses.replace(actor, bonus=None)  # which the loop need not carry
+    after, played = jax.lax.scan(act, without_bonus, jax.random.split(key, steps))
+    return dataclasses.replace(after, bonus=actor.bonus), played
 
 
 def with_bonus(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:

@@ -72,7 +72,7 @@ def normalised(
         restart = _checks.as_flags("first", first, reward.shape) & resets
         rewards = jnp.atleast_2d(reward.astype(jnp.float32))
         steps = rewards, jnp.atleast_2d(used), jnp.atleast_2d(restart)
-        (returns, moments), variances = _follow(
+        (returns, moments), variances = follow_returns(
             *jax.lax.stop_gradient(((state.returns, state.moments), steps, jnp.float32(discount)))
         )
         reward = scaled(rewards, variances[:, None]).reshape(reward.shape)
@@ -85,7 +85,7 @@ def normalised(
 
 
 @in_turn_on_cpu
-def _follow(start: tuple, steps: tuple, discount: jax.Array) -> tuple[tuple, jax.Array]:
+def follow_returns(start: tuple, steps: tuple, discount: jax.Array) -> tuple[tuple, jax.Array]:
     """Scans over time alone, so that nothing is discounted across environments."""
 
     def step(carry: tuple, row: tuple) -> tuple[tuple, jax.Array]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pseudocount_jax.runs import evaluate, load_seed
+from pseudocount_jax.runs.evaluation.play import visits_path
 from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
 
 
@@ -45,3 +46,5 @@ def _run(
         print(f"episode {episode}: score {score:.10g} in {length} steps")
     print(f"seed {trained.seed} at frame {trained.frame}: mean score {played.scores.mean():.6g}")
     print(f"The GIF is {gif}")
+    if played.visits is not None:
+        print(f"The map of where it went is {visits_path(gif)}")

@@ -76,5 +76,5 @@ def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, An
 
 
 def _add_flag(group: Any, name: str, option: Option) -> None:
-    bare = _BARE if isinstance(option.default, bool) else {}
+    bare = _BARE if isinstance(option.default, bool) or name.startswith("normalise") else {}
     group.add_argument(flag_of(name), help=option.help, metavar="X", **bare)

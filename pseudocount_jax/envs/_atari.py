@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +14,12 @@ from pseudocount_jax._checks import check_size
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax._settings import Settings, count, number, setting
 from pseudocount_jax.envs.base import Environment, TimeStep, safe_actions
-from pseudocount_jax.envs.emulator import Emulator, Output, usable_cores
+from pseudocount_jax.envs.emulator import Emulator, check_distinct, pool_maker
 from pseudocount_jax.envs.games import ROOM_BYTE, find_game, import_envpool
-from pseudocount_jax.errors import InputError
 
 _FRAME_SKIP = 4
 _STACK = 4
+_RAM_BYTES = 128
 _EMULATOR_BYTES = 1_500_000
 _POOL_BUFFERS = 4  # copies of an observation that EnvPool holds, rounded up
 
@@ -43,6 +43,17 @@ class AtariState:
     handle: jax.Array
     next_episode_steps: jax.Array  # [N] int32, what the emulators must report next
     ram: jax.Array  # [N, 128] uint8, for analysis only
+
+
+class Output(NamedTuple):
+    """The answer of one seed's emulators."""
+
+    frames: Any  # [N, stack, H, W] uint8
+    reward: Any  # [N] float32
+    done: Any  # [N] bool
+    game_over: Any  # [N] bool
+    episode_steps: Any  # [N] int32, 0 on a reset
+    ram: Any  # [N, 128] uint8
 
 
 def atari(
@@ -69,9 +80,9 @@ def atari(
         use_callback: step through an ordered host callback, even where EnvPool's XLA calls work.
             They do not on macOS, Windows, ROCm or a TPU.
     """
-    if np.ndim(seeds) != 1 or not 0 < len(seeds) == len(set(np.asarray(seeds).tolist())):
-        raise InputError(f"seeds must be a list of distinct numbers, such as [0, 1], not {seeds}.")
-    return atari_pool(game, num_envs, config or AtariConfig(), seeds, streams, use_callback)
+    return atari_pool(
+        game, num_envs, config or AtariConfig(), check_distinct(seeds), streams, use_callback
+    )
 
 
 def atari_pool(
@@ -85,44 +96,40 @@ def atari_pool(
     """`atari`, where a seed may come once for each setting of a grid."""
     game = find_game(game)
     num_envs = check_size("num_envs", num_envs)
-    seeds = [check_size("A seed", seed, minimum=0) for seed in np.asarray(seeds).tolist()]
-    streams = [0] * len(seeds) if streams is None else streams
-    if np.shape(streams) != (len(seeds),):
-        raise InputError(f"streams must have one number for each of the seeds, not {streams}.")
-    streams = [check_size("A stream", stream, minimum=0) for stream in np.asarray(streams).tolist()]
     envpool = import_envpool(game)
     num_actions = int(envpool.make_spec(f"{game}-v5").action_space.n)
     frames_shape = (_STACK, config.frame_size, config.frame_size)
 
-    def make_pool() -> Any:
-        return envpool.make(
-            f"{game}-v5",
-            env_type="gymnasium",
-            num_envs=len(seeds) * num_envs,
-            num_threads=min(len(seeds) * num_envs, usable_cores()),
-            seed=[
-                stream_seed(seed, index, stream)
-                for seed, stream in zip(seeds, streams, strict=True)
-                for index in range(num_envs)
-            ],
-            img_height=config.frame_size,
-            img_width=config.frame_size,
-            stack_num=_STACK,
-            frame_skip=_FRAME_SKIP,
-            noop_max=config.noop_max,
-            repeat_action_probability=config.sticky_actions,
-            max_episode_steps=config.max_episode_steps,
-            use_fire_reset=False,
-            episodic_life=False,
-            reward_clip=False,
-            render_mode="rgb_array",
-        )
-
+    make_pool = pool_maker(
+        f"{game}-v5",
+        num_envs,
+        seeds,
+        streams,
+        img_height=config.frame_size,
+        img_width=config.frame_size,
+        stack_num=_STACK,
+        frame_skip=_FRAME_SKIP,
+        noop_max=config.noop_max,
+        repeat_action_probability=config.sticky_actions,
+        max_episode_steps=config.max_episode_steps,
+        use_fire_reset=False,
+        episodic_life=False,
+        reward_clip=False,
+    )
+    kinds = (
+        (frames_shape, np.uint8),
+        ((), np.float32),
+        ((), bool),
+        ((), bool),
+        ((), np.int32),
+        ((_RAM_BYTES,), np.uint8),
+    )
     emulator = Emulator(
         make_pool,
         num_seeds=len(seeds),
         num_envs=num_envs,
-        frames_shape=frames_shape,
+        read=_output,
+        like=Output(*(jax.ShapeDtypeStruct(*kind) for kind in kinds)),
         use_callback=use_callback,
     )
 
@@ -172,7 +179,12 @@ def atari_pool(
     )
 
 
-def stream_seed(seed: int, index: int, stream: int = 0) -> int:
-    """An emulator's own seed. EnvPool's `seed + index` would give neighbouring seeds one stream."""
-    spawn_key = (index, stream) if stream else (index,)
-    return int(np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(1)[0] >> 1)
+def _output(frames: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> Output:
+    return Output(
+        frames=frames,
+        reward=info["reward"],
+        done=terminated | truncated,
+        game_over=info["terminated"] != 0,
+        episode_steps=info["elapsed_step"],
+        ram=info["ram"],
+    )

@@ -1,6 +1,7 @@
-"""gymnax's environments with discrete actions, behind our interface."""
+"""gymnax's environments, behind our interface."""
 
 import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -9,23 +10,30 @@ from jax.typing import ArrayLike
 
 from pseudocount_jax._checks import check_size
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
-from pseudocount_jax._settings import Settings, count, optional, setting
-from pseudocount_jax.envs.base import Environment, TimeStep, safe_actions
+from pseudocount_jax._settings import count, flag_of, optional, setting
+from pseudocount_jax.envs.base import (
+    Environment,
+    TaskConfig,
+    TimeStep,
+    checked_actions,
+    first_timestep,
+)
 from pseudocount_jax.envs.gymnax_names import find_gymnax, import_gymnax
+from pseudocount_jax.envs.gymnax_screens import screen_of
 from pseudocount_jax.envs.gymnax_views import view_of
 from pseudocount_jax.errors import InputError
 
-_DEEP_SEA = "DeepSea-bsuite"
+_OWNERS = {"deep_sea_size": "DeepSea-bsuite", "memory_length": "MemoryChain-bsuite"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GymnaxConfig(Settings):
+class GymnaxConfig(TaskConfig):
     """A setting that is None keeps gymnax's own value."""
 
-    max_episode_steps: int | None = setting(
-        None, optional(count()), "steps after which an episode is cut short"
-    )
     deep_sea_size: int | None = setting(None, optional(count(2, 200)), "DeepSea's rows (8)")
+    memory_length: int | None = setting(
+        None, optional(count(1, 990)), "steps for which MemoryChain's bit must be kept (5)"
+    )
 
 
 @pytree_dataclass
@@ -37,11 +45,12 @@ class GymnaxState:
 
 
 def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Environment:
-    """One of gymnax's environments with discrete actions, for our agents.
+    """One of gymnax's environments, for our agents.
 
     Observations are float32. A vector's bounded coordinates are scaled to [−1, 1], a discrete
-    observation is one-hot, and a grid is as gymnax gives it. As everywhere here, an episode's end
-    is followed by a reset step. To add a bonus to an agent of your own, see `pc.wrappers.gymnax`.
+    observation is one-hot, and a grid is as gymnax gives it. A continuous action's [−1, 1] spans
+    its bounds. As everywhere here, an episode's end is followed by a reset step. To add a bonus
+    to an agent of your own, see `pc.wrappers.gymnax`.
 
     Args:
         name: such as "MountainCar-v0", "DeepSea-bsuite" or "Breakout-MinAtar".
@@ -49,8 +58,9 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
         config: the episode limit, and DeepSea's size.
     """
     num_envs = check_size("num_envs", num_envs)
-    env, params = _make(find_gymnax(name), config or GymnaxConfig())
-    num_actions = int(env.action_space(params).n)
+    env, params = _make(name := find_gymnax(name), config or GymnaxConfig())
+    space = env.action_space(params)
+    is_discrete = hasattr(space, "n")
     given = jax.eval_shape(lambda: env.reset(jax.random.key(0), params)[0])
     view = view_of(env.observation_space(params), given.shape)
 
@@ -63,21 +73,21 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
             ended=jnp.zeros(num_envs, bool),
             key=keys[0],
         )
-        return state, TimeStep(
-            observation=jax.vmap(view.show)(observation),
-            reward=jnp.zeros(num_envs, jnp.float32),
-            terminated=jnp.zeros(num_envs, bool),
-            truncated=jnp.zeros(num_envs, bool),
-            first=jnp.ones(num_envs, bool),
-            room=jnp.zeros(num_envs, jnp.int32),
-        )
+        return state, first_timestep(jax.vmap(view.show)(observation))
 
     def step(state: GymnaxState, actions: ArrayLike) -> tuple[GymnaxState, TimeStep]:
-        actions, valid = safe_actions(actions, num_envs, num_actions)
+        actions, valid = checked_actions(made, actions)
+        if not is_discrete:
+            low, high = (
+                jnp.asarray(side, jnp.float32).reshape(1, -1) for side in (space.low, space.high)
+            )
+            actions = (high + low + actions * (high - low)) / 2
         keys = jax.random.split(state.key, num_envs + 1)
         observation, inner, reward, terminated, truncated, info = jax.vmap(
             lambda *args: env.step(*args, params)
         )(keys[1:], state.inner, actions)
+        inner = jax.tree.map(lambda new, old: new.reshape(old.shape), inner, state.inner)
+        reward = reward.reshape(num_envs)
         # gymnax has already reset those that ended, so their reset step only shows it.
         resting = state.ended
         inner, observation = tree_where(
@@ -95,29 +105,31 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
         state = GymnaxState(inner=inner, observation=observation, ended=timestep.last, key=keys[0])
         return state, timestep
 
-    return Environment(
+    screen = screen_of(name)
+    made = Environment(
         reset=reset,
         step=step,
+        draw=(lambda state: screen(state.inner)) if screen else None,
         picture=view.picture,
         picture_levels=view.levels,
         num_envs=num_envs,
-        num_actions=num_actions,
+        num_actions=int(space.n) if is_discrete else 0,
+        action_size=0 if is_discrete else math.prod(space.shape),
         observation_shape=jax.eval_shape(view.show, given).shape,
         has_frames=False,
         max_episode_steps=int(params.max_steps_in_episode),
     )
+    return made
 
 
 def _make(name: str, config: GymnaxConfig) -> tuple[Any, Any]:
-    if config.deep_sea_size and name != _DEEP_SEA:
-        raise InputError(f"deep_sea_size (--deep-sea-size) is no setting of {name}. Leave it out.")
+    for own, owner in _OWNERS.items():
+        if getattr(config, own) and name != owner:
+            raise InputError(f"{own} ({flag_of(own)}) is no setting of {name}. Leave it out.")
     options = {"size": config.deep_sea_size} if config.deep_sea_size else {}
     env, params = import_gymnax(name).make(name, **options)
-    if not hasattr(env.action_space(params), "n"):
-        raise InputError(
-            f"{name} has continuous actions, and our agents need discrete ones, as in"
-            " MountainCar-v0. To add a bonus to an agent of your own, use pc.wrappers.gymnax."
-        )
+    if config.memory_length:
+        params = params.replace(memory_length=config.memory_length)
     if config.max_episode_steps:
         params = params.replace(max_steps_in_episode=config.max_episode_steps)
     return env, params

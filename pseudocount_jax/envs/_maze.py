@@ -107,6 +107,7 @@ def maze(num_envs: int, config: MazeConfig | None = None) -> Environment:
     return Environment(
         reset=reset,
         step=step,
+        positions=lambda state: state.position,
         picture_levels=3,
         num_envs=num_envs,
         num_actions=len(_MOVES),

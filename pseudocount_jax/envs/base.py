@@ -10,7 +10,18 @@ from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
+from pseudocount_jax._settings import Settings, count, optional, setting
 from pseudocount_jax.bonus import Transition
+from pseudocount_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TaskConfig(Settings):
+    """A setting that is None keeps the package's own value."""
+
+    max_episode_steps: int | None = setting(
+        None, optional(count()), "steps after which an episode is cut short"
+    )
 
 
 @pytree_dataclass
@@ -42,15 +53,21 @@ class Environment:
 
     Attributes:
         reset: `key -> (state, timestep)`.
-        step: `(state, actions) -> (state, timestep)`, for integer actions [N].
+        step: `(state, actions) -> (state, timestep)`, for integer actions [N], or continuous ones
+            [N, action_size].
         resume: `state -> state`, for a state that another process saved. Where the episodes
             under way cannot be restored, the next step is a reset step.
         render: `() -> [H, W, 3]`, the first environment's screen, where that is not its
             observation. Call it outside `jit`.
+        draw: `state -> [H, W, 3]`, likewise, where the screen follows from the state. It gives None
+            if this machine cannot draw it.
+        positions: `state -> [N, 2]`, each agent's row and column in a grid, for analysis only.
         picture: one observation as a uint8 grey frame [H, W], for the bonuses that model pixels.
         picture_levels: the number of greys that tells its parts apart, if that is known.
         has_frames: whether an observation is uint8 frames [H, W, stack], with the newest last.
             If not, it is a float32 array of any shape.
+        num_actions: how many discrete actions there are, or 0.
+        action_size: the length of a continuous action, or 0. Its entries are clipped to [−1, 1].
         frames_per_step: the emulator frames in one step of one environment.
         num_rooms: a bound on `TimeStep.room`, or 0 where there are no rooms.
         host_bytes: the memory that a seed needs outside JAX.
@@ -60,26 +77,55 @@ class Environment:
     step: Callable[[PyTree, ArrayLike], tuple[PyTree, TimeStep]]
     resume: Callable[[PyTree], PyTree] = lambda state: state
     render: Callable[[], np.ndarray] | None = None
+    draw: Callable[[PyTree], np.ndarray | None] | None = None
+    positions: Callable[[PyTree], jax.Array] | None = None
     picture: Callable[[jax.Array], jax.Array] = lambda observation: observation[..., -1]
     picture_levels: int | None = None
     has_frames: bool = True
     num_envs: int
-    num_actions: int
+    num_actions: int = 0
+    action_size: int = 0
     observation_shape: tuple[int, ...]
     max_episode_steps: int
     frames_per_step: int = 1
     num_rooms: int = 0
     host_bytes: int = 0
 
+    def __post_init__(self) -> None:
+        if bool(self.num_actions) == bool(self.action_size):
+            raise InputError("Give num_actions for discrete actions, or else action_size.")
+
+    def zero_actions(self, *shape: int) -> jax.Array:
+        """Actions [*shape] of the right dtype, to trace with."""
+        if self.action_size:
+            return jnp.zeros((*shape, self.action_size), jnp.float32)
+        return jnp.zeros(shape, jnp.int32)
+
     @property
     def observation_dtype(self) -> np.dtype:
         return np.dtype(np.uint8 if self.has_frames else np.float32)
 
 
+def first_timestep(observation: jax.Array) -> TimeStep:
+    nowhere = jnp.zeros(len(observation), bool)
+    return TimeStep(
+        observation=observation,
+        reward=nowhere.astype(jnp.float32),
+        terminated=nowhere,
+        truncated=nowhere,
+        first=~nowhere,
+        room=nowhere.astype(jnp.int32),
+    )
+
+
+def as_executed(actions: jax.Array) -> jax.Array:
+    return jnp.clip(actions, -1, 1) if jnp.issubdtype(actions.dtype, jnp.floating) else actions
+
+
 def transitions_to(outcome: TimeStep, observation: jax.Array, action: jax.Array) -> Transition:
     """A reset step starts where it ends, so that not even a masked one spans two episodes."""
     before = tree_where(outcome.first, outcome.observation, observation)
-    return Transition(before, action, outcome.observation)
+    return Transition(before, as_executed(action), outcome.observation)
 
 
 def safe_actions(
@@ -90,3 +136,13 @@ def safe_actions(
     actions = _checks.as_indices("actions", actions, num_actions)
     valid = _checks.in_range(actions, num_actions)
     return jnp.where(valid, actions, 0), valid
+
+
+def checked_actions(env: Environment, actions: ArrayLike) -> tuple[jax.Array, jax.Array]:
+    """As `safe_actions`, for either kind. A continuous one is clipped, and must be finite."""
+    if not env.action_size:
+        return safe_actions(actions, env.num_envs, env.num_actions)
+    _checks.check_shape("actions", actions, (env.num_envs, env.action_size))
+    actions = _checks.as_numbers("actions", actions, _checks.FINITE).astype(jnp.float32)
+    valid = ~jnp.isnan(actions).any(axis=1)
+    return as_executed(jnp.where(valid[:, None], actions, 0)), valid

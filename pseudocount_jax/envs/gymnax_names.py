@@ -4,6 +4,7 @@ import re
 from types import ModuleType
 
 from pseudocount_jax._checks import import_extra, unknown_name
+from pseudocount_jax.envs.package_names import name_key
 
 # Those known by their bare names too. MinAtar's bare names are Atari's.
 _USUAL = (
@@ -13,6 +14,7 @@ _USUAL = (
     "DeepSea-bsuite",
     "FourRooms-misc",
     "FrozenLake-misc",
+    "MemoryChain-bsuite",
     "MountainCar-v0",
     "MountainCarContinuous-v0",
     "Pendulum-v1",
@@ -23,6 +25,7 @@ _DISCRETE = re.compile(
     r".*-MinAtar|(Catch|DeepSea|DiscountingChain|MemoryChain|UmbrellaChain)-bsuite"
     r"|(FourRooms|FrozenLake|MetaMaze|Snake)-misc"
 )
+_CONTINUOUS = ("MountainCarContinuous", "Pendulum", "PointRobot", "Reacher", "Swimmer")
 
 
 def has_discrete_states(name: str) -> bool:
@@ -35,8 +38,8 @@ def import_gymnax(needed_by: str) -> ModuleType:
 
 def names_gymnax(name: object) -> bool:
     """Whether `name` is meant as one of gymnax's, be it spelt rightly or not."""
-    return bool(re.search("minatar|bsuite|misc$", _key(name))) or any(
-        _key(name) in _spellings(usual) for usual in _USUAL
+    return bool(re.search("minatar|bsuite|misc$", name_key(name))) or any(
+        name_key(name) in _spellings(usual) for usual in _USUAL
     )
 
 
@@ -44,19 +47,19 @@ def find_gymnax(name: object) -> str:
     """The name as gymnax spells it, from any case and punctuation."""
     known = import_gymnax(repr(name)).registered_envs
     for each in known:
-        if _key(name) in _spellings(each):
+        if name_key(name) in _spellings(each):
             return each
     raise unknown_name("gymnax environment", name, known)
 
 
+def has_continuous_actions(name: str) -> bool:
+    return name.partition("-")[0] in _CONTINUOUS
+
+
 def suggested_names() -> list[str]:
-    return [name for name in _USUAL if "Continuous" not in name and "Pendulum" not in name]
+    return list(_USUAL)
 
 
 def _spellings(name: str) -> set[str]:
     base, suite = name.split("-")
-    return {_key(name), _key(suite + base), *([_key(base)] if name in _USUAL else [])}
-
-
-def _key(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name).lower())
+    return {name_key(name), name_key(suite + base), *([name_key(base)] if name in _USUAL else [])}

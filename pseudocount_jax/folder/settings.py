@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pseudocount_jax._version import __version__
+from pseudocount_jax.envs.names import GYMNAX, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import write_json
@@ -33,6 +34,10 @@ _ON_POLICY = {
     "imitation": 0.0,
     "imitation_batch": 32,
     "imitation_steps": 50000,
+    "recurrent": False,
+    "hidden_size": 64,
+    "normalise_observations": None,
+    "normalise_rewards": None,
 }
 # By owner, each setting that a folder may lack, and the value at which a run does what it did
 # without the setting. Every new setting needs an entry, and no entry ever changes.
@@ -40,6 +45,7 @@ WHEN_ABSENT: dict[tuple[str, str], dict[str, Any]] = {
     ("agent", "ppo"): _ANY_AGENT | _ON_POLICY,
     ("agent", "a2c"): _ANY_AGENT | _ON_POLICY,
     ("agent", "dqn"): _ANY_AGENT,
+    ("suite", GYMNAX): {"memory_length": None},
     ("bonus", "cts"): {"cts_nodes": 0},
     ("bonus", "simhash"): {"simhash_exact": False},
 }
@@ -90,11 +96,12 @@ def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
+    owners = {**config, "suite": suite_of(config["env"])}
     return {
         name: value
         for (kind, owner), values in WHEN_ABSENT.items()
         for name, value in values.items()
-        if config[kind] == owner and name not in config
+        if owners[kind] == owner and name not in config
     }
 
 

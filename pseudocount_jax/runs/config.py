@@ -48,8 +48,8 @@ class RunSettings(Settings):
     env: str = setting(
         MAZE,
         read_env,
-        "maze, an Atari game such as MontezumaRevenge, gymnax's, such as MountainCar-v0, or your"
-        " own module:factory",
+        "maze, an Atari game such as MontezumaRevenge, gymnax's, such as MountainCar-v0,"
+        " MiniGrid's, DeepMind Control's, Craftax, navix's, xminigrid's, or your module:factory",
     )
     agent: str = setting("ppo", choice(AGENTS), f"one of {', '.join(AGENTS)}")
     bonus: str = setting(
@@ -183,6 +183,7 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     run = RunSettings(**of_run)
     env, agent, bonus = env_part(run.env), AGENTS[run.agent], bonus_part(run.bonus)
     tags = [run.preset, run.agent, *env_tags(run.env, env)]
+    tags += ["recurrent"] * switch("recurrent", given.get("recurrent", False))
     preset = agent.preset_values(tags) | env.preset_values(tags) | bonus.preset_values(tags)
     option = agent.options["network"]
     network = option.read("network", given.get("network", preset.get("network", option.default)))

@@ -1,12 +1,13 @@
 """A bonus around a seed's gymnax environments."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
+from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
 from pseudocount_jax.bonus import Bonus, Transition
 from pseudocount_jax.bonus.wrapping import check_bonus_type, reads_transitions
 from pseudocount_jax.errors import InputError
@@ -66,8 +67,11 @@ class GymnaxWrapper:
 
     def step(
         self, key: jax.Array, state: GymnaxWrapperState, actions: PyTree, params: Any = None
-    ) -> tuple[PyTree, GymnaxWrapperState, jax.Array, jax.Array, jax.Array, dict[str, Any]]:
-        """Returns (observations, state, reward + bonus, terminated, truncated, info)."""
+    ) -> tuple:
+        """Returns (observations, state, reward + bonus, terminated, truncated, info).
+
+        If the environment has one flag `done` in place of those two, so has this.
+        """
         actions = jax.tree.map(jnp.asarray, actions, is_leaf=lambda node: isinstance(node, list))
         for shape in map(jnp.shape, jax.tree.leaves(actions)):
             if shape[:1] != (self.num_envs,):
@@ -78,23 +82,25 @@ class GymnaxWrapper:
         results = jax.vmap(lambda *args: self._env.step(*args, params))(
             self._keys(key), state.env_state, actions
         )
-        if len(results) != 6 or "final_observation" not in results[-1]:
+        if len(results) not in (5, 6):
             raise InputError(
-                "The environment's step must return six values, with info['final_observation']."
-                " Upgrade with: pip install 'gymnax>=1.1'"
+                "The environment's step must return (observation, state, reward, done, info), or"
+                f" terminated and truncated in place of done, and not {len(results)} values."
             )
-        observations, env_state, reward, terminated, truncated, info = results
-        scored = info["final_observation"]
+        observations, env_state, reward, *flags, info = results
+        ended = functools.reduce(jnp.logical_or, flags).astype(bool)
+        # Without the last observation, the step that ends an episode shows the jump to the next.
+        mask = jnp.ones_like(ended) if "final_observation" in info else ~ended
+        scored = info.get("final_observation", observations)
         if isinstance(state, TransitionWrapperState):
-            scored = Transition(state.observation, actions, scored)
-        everywhere = jnp.ones(self.num_envs, bool)
+            scored = Transition(tree_where(mask, state.observation, scored), actions, scored)
         bonus_state, paid, bonus_info = self._bonus.update(
-            state.bonus_state, scored, everywhere, first=state.first
+            state.bonus_state, scored, mask, first=state.first
         )
-        ended = jnp.logical_or(terminated, truncated)
+        paid = jnp.where(mask, paid, 0)
         state = self._state(env_state, bonus_state, ended, observations)
         info = {**info, "extrinsic_reward": reward, "bonus": paid, "bonus_info": bonus_info}
-        return observations, state, reward + paid, terminated, truncated, info
+        return observations, state, reward + paid, *flags, info
 
     def _state(
         self, env_state: PyTree, bonus_state: PyTree, first: jax.Array, observations: PyTree
@@ -129,8 +135,11 @@ def gymnax(env: Any, bonus: Bonus, num_envs: int) -> GymnaxWrapper:
     `extrinsic_reward`, `bonus` and `bonus_info`. Put gymnax's own wrappers inside this one: the
     returns that `LogWrapper` keeps are then free of the bonus.
 
+    An environment in the older style, with five values and no `info["final_observation"]`, loses
+    its last observation. The step that ends an episode then earns and teaches nothing.
+
     Args:
-        env: a gymnax environment, wrapped or not, with any kind of action.
+        env: a gymnax environment, or one in its style such as Craftax, with any kind of action.
         bonus: any bonus that takes its observations, or its transitions.
         num_envs: N.
     """

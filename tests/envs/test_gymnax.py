@@ -7,6 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.bonus.preprocess import quantise
+from pseudocount_jax.envs.gymnax_names import has_continuous_actions
 from pseudocount_jax.envs.names import find_env, suite_of
 
 gymnax = pytest.importorskip("gymnax")
@@ -43,17 +44,28 @@ def test_mountain_car_is_scaled_and_truncated_and_a_bad_action_is_nan():
 
 
 @pytest.mark.parametrize("name", sorted(set(gymnax.registered_envs) - {"MNISTBandit-bsuite"}))
-def test_every_environment_steps_or_is_refused_for_its_actions(name):
+def test_every_environment_steps(name):
     assert (suite_of(name), find_env(name.lower())) == ("gymnax", name)
-    if name.split("-")[0] in CONTINUOUS:
-        with pytest.raises(pc.InputError, match="continuous actions"):
-            pc.envs.gymnax(name, 2)
-        return
     env = pc.envs.gymnax(name, 2)
-    got = jax.eval_shape(lambda: play(env, np.zeros((1, 2), int))).observation
+    assert (
+        bool(env.action_size) == (name.split("-")[0] in CONTINUOUS) == has_continuous_actions(name)
+    )
+    got = jax.eval_shape(lambda: play(env, env.zero_actions(1, 2))).observation
     assert (got.shape, got.dtype) == ((1, 2, *env.observation_shape), np.float32)
     picture = jax.eval_shape(lambda seen: env.picture(seen[0, 0]), got)
     assert (picture.ndim, picture.dtype) == (2, np.uint8)
+
+
+def test_a_continuous_action_spans_its_bounds_and_an_episode_is_gymnaxs_own():
+    env = pc.envs.gymnax("Pendulum", 1, pc.envs.GymnaxConfig(max_episode_steps=4))
+    theirs, params = gymnax.make("Pendulum-v1")
+    state, rewards = jax.tree.map(lambda leaf: leaf[0], env.reset(KEY)[0].inner), []
+    for torque in (-2, 1, 2, 2):
+        _, state, reward, *_ = theirs.step(KEY, state, jnp.float32([torque]), params)
+        rewards.append(reward)
+    got = play(env, np.float32([-1, 0.5, 1, 7, 0, np.nan])[:, None, None])
+    np.testing.assert_allclose(got.reward[:, 0], [*rewards, 0, np.nan], rtol=1e-5)
+    assert got.truncated[:, 0].tolist().index(True) == 3
 
 
 @pytest.mark.parametrize("name", ["Breakout-MinAtar", "Seaquest-MinAtar"])

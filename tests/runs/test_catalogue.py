@@ -73,7 +73,7 @@ def test_a_gymnax_run_on_the_bonus_alone_keeps_the_score_and_resumes_to_the_byte
 def test_what_our_agents_cannot_take_is_refused_before_anything_is_written(tmp_path):
     pytest.importorskip("gymnax")
     for settings, message in [
-        ({"env": "Pendulum-v1"}, "continuous actions"),
+        ({"env": "Pendulum-v1", "agent": "dqn"}, "continuous actions"),
         ({"env": "CartPole-v1", "network": "small"}, "--network mlp"),
     ]:
         with pytest.raises(pc.InputError, match=message):

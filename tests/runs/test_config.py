@@ -18,7 +18,17 @@ def test_every_preset_builds_and_its_settings_make_it_again(preset, agent, env):
 
 
 def test_presets_name_only_tags_and_settings_that_exist():
-    tags = {*PRESETS, *AGENTS, *SUITES, "own", "discrete"}
+    tags = {
+        *PRESETS,
+        *AGENTS,
+        *SUITES,
+        "own",
+        "discrete",
+        "vector",
+        "cells",
+        "continuous",
+        "recurrent",
+    }
     for part in [*AGENTS.values(), *SUITES.values(), *BONUSES.values()]:
         for condition, values in part.presets[0].items():
             assert set(condition.replace("|", " ").split()) <= tags

@@ -122,9 +122,34 @@ def test_on_ale_both_modes_pay_the_same_for_an_episode():
 
 def test_bad_input_is_refused(monkeypatch):
     with pytest.raises(pc.InputError, match="make_vec"):
-        pc.wrappers.gymnasium(Counter(2), spy())
+        pc.wrappers.gymnasium("CartPole-v1", spy())
     with pytest.raises(pc.InputError, match="Call reset"):
         pc.wrappers.gymnasium(counters("NextStep"), spy()).step([0, 0])
     monkeypatch.setitem(sys.modules, "gymnasium", None)
     with pytest.raises(pc.InputError, match="pip install 'gymnasium"):
         pc.wrappers.gymnasium(None, spy())
+
+
+def test_a_single_environment_is_paid_in_plain_numbers():
+    env = pc.wrappers.gymnasium(Talkative(2), pc.bonus.select(spy(), "steps"))
+    assert isinstance(env, gym.Env)
+    for _ in range(2):
+        env.reset()
+        steps = [env.step(0) for _ in range(2)]
+        assert [(type(step[1]), step[1]) for step in steps] == [(float, 1001.5), (float, 2.5)]
+    assert steps[-1][4] == {"extrinsic_reward": 0.5, "bonus": 2}
+    assert env.bonus_state == 4
+
+
+@pytest.mark.slow
+def test_stable_baselines3_learns_from_the_bonus_and_logs_the_score():
+    sb3 = pytest.importorskip("stable_baselines3")
+
+    def prefers_right(state, steps, mask, first):
+        return state, 10.0 * steps.action, ()
+
+    game = sb3.common.monitor.Monitor(gym.make("MountainCar-v0"))
+    env = pc.wrappers.gymnasium(game, pc.bonus.from_step(lambda *_: (), prefers_right))
+    model = sb3.PPO("MlpPolicy", env, n_steps=512, learning_rate=3e-3, seed=0).learn(4096)
+    assert {episode["r"] for episode in model.ep_info_buffer} == {-200}
+    assert model.predict(env.reset()[0], deterministic=True)[0] == 2

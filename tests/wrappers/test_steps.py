@@ -34,16 +34,34 @@ def teller(kind):
     return made(lambda key, example, num_envs: (), update, None, update)
 
 
-def check(paid, kind):
+def check(paid, kind, table=TABLE):
     rows = [
         (int(each) // 20_000, int(each) // 200 % 100, int(each) // 2 % 100, int(each) % 2, each % 1)
         for each in np.ravel(paid).tolist()
     ]
-    wanted = TABLE if kind == "transitions" else [(0, 0, *row[2:]) for row in TABLE]
+    wanted = table if kind == "transitions" else [(0, 0, *row[2:]) for row in table]
     assert [row[:4] for row in rows if row[4]] == wanted
     for before, _, after, first, _ in (row for row in rows if not row[4]):  # reset steps
         assert not first
         assert kind == "observations" or before == after
+
+
+def steps_env():
+    gym = pytest.importorskip("gymnasium")
+
+    class Steps(gym.Env):
+        observation_space, action_space = gym.spaces.Box(0, 99, (1,)), gym.spaces.Discrete(9)
+        shown = -8
+
+        def reset(self, *, seed=None, options=None):
+            self.shown += 8
+            return np.float32([self.shown]), {}
+
+        def step(self, action):
+            self.shown += 1
+            return np.float32([self.shown]), 0, self.shown == 2, self.shown == 12, {}
+
+    return Steps
 
 
 def action_at(shown):
@@ -81,10 +99,13 @@ def test_our_agents(kind):
 
 
 @KINDS
-def test_the_gymnax_wrapper(kind):
+@pytest.mark.parametrize("values", [5, 6])
+def test_the_gymnax_wrapper(values, kind):
     def step(key, shown, action, params):
         after = shown + 1
         shown = jnp.where(after % 10 == 2, after + 8, after)
+        if values == 5:
+            return shown[None], shown, 0.0, after % 10 == 2, {}
         return shown[None], shown, 0.0, after == 2, after == 12, {"final_observation": after[None]}
 
     env = types.SimpleNamespace(
@@ -96,30 +117,29 @@ def test_the_gymnax_wrapper(kind):
     envs, paid = pc.wrappers.gymnax(env, teller(kind), 1), []
     _, state = envs.reset(KEY)
     for action in range(5):
-        _, state, reward, *_ = envs.step(KEY, state, jnp.array([action]))
+        _, state, reward, *rest = envs.step(KEY, state, jnp.array([action]))
         paid.append(reward)
+    assert 3 + len(rest) == values
+    check(paid, kind, TABLE if values == 6 else TABLE[::2])  # five lose the last observation
+
+
+@KINDS
+def test_the_gymnasium_wrapper_of_one(kind):
+    env, paid = pc.wrappers.gymnasium(steps_env()(), teller(kind)), []
+    for action in range(5):
+        if action % 2 == 0:
+            env.reset()
+        paid.append(env.step(action)[1])
     check(paid, kind)
 
 
 @KINDS
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 def test_the_gymnasium_wrapper(mode, kind):
-    gym = pytest.importorskip("gymnasium")
-
-    class Steps(gym.Env):
-        observation_space, action_space = gym.spaces.Box(0, 99, (1,)), gym.spaces.Discrete(9)
-        shown = -8
-
-        def reset(self, *, seed=None, options=None):
-            self.shown += 8
-            return np.float32([self.shown]), {}
-
-        def step(self, action):
-            self.shown += 1
-            return np.float32([self.shown]), 0, self.shown == 2, self.shown == 12, {}
-
     # Without a copy, each step overwrites the observations that the last returned.
-    inner = gym.vector.SyncVectorEnv([Steps], copy=False, autoreset_mode=mode)
+    inner = pytest.importorskip("gymnasium").vector.SyncVectorEnv(
+        [steps_env()], copy=False, autoreset_mode=mode
+    )
     envs, paid = pc.wrappers.gymnasium(inner, teller(kind)), []
     seen, _ = envs.reset()
     for _ in range(7 if mode == "NextStep" else 5):

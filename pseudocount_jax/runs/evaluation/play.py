@@ -2,20 +2,25 @@
 
 import dataclasses
 import os
+import warnings
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from tqdm.auto import tqdm
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._settings import count
 from pseudocount_jax.bonus import Transition, on_transitions
+from pseudocount_jax.envs.base import Environment, as_executed
 from pseudocount_jax.envs.names import names_code
-from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.errors import DivergedError, InputError, RunWarning
+from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report.film import save_film
+from pseudocount_jax.report.visits import visits_figure
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.evaluation.trained import Trained
 
@@ -26,11 +31,15 @@ _MOST_EPISODES = 1000
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation:
-    """Each episode's raw score and length in steps, and the bonus of each step in the GIF."""
+    """Each episode's raw score and length in steps, and the bonus of each step in the GIF.
+
+    In a grid world, `visits` [rows, columns] counts the steps that ended in each cell.
+    """
 
     scores: np.ndarray
     lengths: np.ndarray
     bonus: np.ndarray
+    visits: np.ndarray | None = None
 
 
 def evaluate(
@@ -48,7 +57,8 @@ def evaluate(
 
     Args:
         trained: from `load_seed`.
-        gif: a file for the first episode, with its bonus traced beneath it.
+        gif: a file for the first episode, with its bonus traced beneath it. In a grid world, a map
+            of where the episodes went is written beside it, as `<name>-visits.png`.
         gif_steps: the most steps that the GIF shows.
     """
     if not isinstance(trained, Trained):
@@ -78,18 +88,23 @@ def evaluate(
     scores, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     playing = np.ones(episodes, bool)
     screens: list[np.ndarray] = []
-    bonuses = []
+    bonuses, visited = [], []
+    hidden = np.zeros((episodes, trained.hidden_size), np.float32)
     with tqdm(total=episodes, unit=" episodes", disable=not progress, miniters=0) as bar:
         while playing.any():
             key, action_key = jax.random.split(key)
             before = timestep.observation
-            state, timestep = step(state, actions := trained.policy(action_key, before))
+            if trained.hidden_size:
+                actions, hidden = trained.policy(action_key, before, hidden)
+            else:
+                actions = trained.policy(action_key, before)
+            state, timestep = step(state, actions)
+            if env.positions:
+                visited.append(np.asarray(env.positions(state))[playing])
             timestep = jax.device_get(timestep)
             if gif and playing[0] and len(screens) < gif_steps:
-                screens.append(
-                    env.render() if env.render else np.asarray(env.picture(timestep.observation[0]))
-                )
-                transitions = Transition(before, actions, timestep.observation)
+                screens.append(_screen(env, state, timestep.observation[0]))
+                transitions = Transition(before, as_executed(actions), timestep.observation)
                 bonuses.append(first_bonus(trained.bonus_state, transitions).item())
             if (bad := playing & ~np.isfinite(timestep.reward)).any():
                 raise DivergedError(
@@ -106,6 +121,34 @@ def evaluate(
                 )
             bar.set_postfix_str(f"step {lengths.max()}", refresh=False)
             bar.update(int((~playing).sum()) - bar.n)
+    visits = _counted(np.concatenate(visited)) if visited else None
     if gif:
         save_film(Path(gif), screens, np.array(bonuses))
-    return Evaluation(scores=scores, lengths=lengths, bonus=np.array(bonuses))
+    if gif and visits is not None:
+        with replacing(visits_path(gif)) as file:
+            visits_figure(visits, f"{config.run.env}, {episodes} episodes").savefig(
+                file, format="png"
+            )
+    return Evaluation(scores=scores, lengths=lengths, bonus=np.array(bonuses), visits=visits)
+
+
+def visits_path(gif: str | os.PathLike[str]) -> Path:
+    return Path(gif).with_name(f"{Path(gif).stem}-visits.png")
+
+
+def _screen(env: Environment, state: PyTree, observation: np.ndarray) -> np.ndarray:
+    screen = env.render() if env.render else env.draw(state) if env.draw else None
+    if screen is None and env.draw:
+        warnings.warn(
+            "This machine cannot draw the environment, so the GIF shows its observations. gymnax's"
+            " tasks need pygame, and DeepMind Control needs OpenGL.",
+            RunWarning,
+            stacklevel=3,
+        )
+    return np.asarray(env.picture(jnp.asarray(observation))) if screen is None else screen
+
+
+def _counted(positions: np.ndarray) -> np.ndarray:
+    visits = np.zeros(positions.max(axis=0) + 2, np.int64)  # with the wall beyond
+    np.add.at(visits, tuple(positions.T), 1)
+    return visits

@@ -34,7 +34,9 @@ class Trained:
         settings: the run's.
         frame: the seed's frames at that checkpoint.
         policy: `(key, observations [N, ...]) -> actions [N]`. PPO and A2C sample theirs, and DQN is
-            ε-greedy with its final ε.
+            ε-greedy with its final ε. With `--recurrent`, it is
+            `(key, observations, hidden) -> (actions, hidden)`.
+        hidden_size: 0 without a memory. An episode starts with `hidden` zeros [N, hidden_size].
         params: the network's, which `policy` holds too.
         bonus: with `bonus_state`, it takes the environment's observations, or its transitions if
             it is a `TransitionBonus`.
@@ -45,7 +47,8 @@ class Trained:
     settings: dict[str, Any] = dataclasses.field(repr=False)
     seed: int
     frame: int
-    policy: Callable[[jax.Array, jax.Array], jax.Array] = dataclasses.field(repr=False)
+    policy: Callable[..., Any] = dataclasses.field(repr=False)
+    hidden_size: int = 0
     params: PyTree = dataclasses.field(repr=False)
     bonus: Bonus = dataclasses.field(repr=False)
     bonus_state: PyTree = dataclasses.field(repr=False)
@@ -105,6 +108,7 @@ def load_seed(
         seed=seed,
         frame=position.frame,
         policy=jax.tree_util.Partial(jax.jit(agent.policy), params),
+        hidden_size=agent.hidden_size,
         params=params,
         bonus=built,
         bonus_state=bonus_state,

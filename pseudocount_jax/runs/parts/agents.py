@@ -45,7 +45,23 @@ AGENTS = {
         agents.PPOConfig,
         {
             "quick atari": {"frame_size": 42, "bonus_head": True, "imitation": 1.0},
-            "quick gymnax|own": {"learning_rate": 2e-3, "epochs": 4, "ratio_clip": 0.2},
+            "quick vector": {"learning_rate": 2e-3, "epochs": 4, "ratio_clip": 0.2},
+            "quick cells|craftax": {
+                "num_envs": 32,
+                "rollout_steps": 64,
+                "learning_rate": 1e-3,
+                "entropy_cost": 0.003,
+            },
+            "quick cells": {"num_envs": 16},
+            "quick continuous": {
+                "rollout_steps": 128,
+                "epochs": 10,
+                "minibatches": 8,
+                "learning_rate": 1e-3,
+                "entropy_cost": 0,
+                "value_cost": 0.5,
+            },
+            "recurrent": {"imitation": 0.0},
             "paper": {
                 "frames": 40_000_000,
                 "num_envs": 8,
@@ -64,7 +80,8 @@ AGENTS = {
         {
             "quick atari": {"frame_size": 42},
             "quick maze": {"entropy_cost": 0.003},
-            "quick gymnax|own": {"learning_rate": 2e-3},
+            "quick vector": {"learning_rate": 2e-3},
+            "quick cells|craftax|continuous": {"learning_rate": 1e-3, "entropy_cost": 0.003},
             "paper": {"frames": 200_000_000, "network": "a3c", "anneal_frames": WHOLE_RUN},
         },
     ),
@@ -81,9 +98,9 @@ AGENTS = {
                 "monte_carlo": 0.4,
                 "final_epsilon": 0.01,
             },
-            "quick maze|gymnax|own": {"learning_rate": 1e-3, "target_every": 500},
+            "quick maze|vector": {"learning_rate": 1e-3, "target_every": 500},
             "quick maze": {"replay_size": 20_000, "final_epsilon": 0.1},
-            "quick gymnax|own": {"replay_size": 50_000, "final_epsilon": 0.05},
+            "quick vector": {"replay_size": 50_000, "final_epsilon": 0.05},
             "paper": {
                 "frames": 200_000_000,
                 "num_envs": 1,

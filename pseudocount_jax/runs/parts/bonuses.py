@@ -54,7 +54,8 @@ def declared(
 def _frame_shape(env: Environment, side: int = _SIDE) -> tuple[int, int]:
     observation = jax.ShapeDtypeStruct(env.observation_shape, env.observation_dtype)
     height, width = jax.eval_shape(env.picture, observation).shape
-    return min(height, side), min(width, side)
+    # A vector is drawn as one row, whose entries must not be averaged.
+    return min(height, side), width if height == 1 else min(width, side)
 
 
 def _reading(env: Environment, side: int = _SIDE) -> dict[str, Any]:
@@ -87,11 +88,13 @@ def _cts_model(env: Environment, **settings: Any) -> DensityModel:
         "quick atari dqn": {"beta": 0.01},
         "quick maze": {"beta": 0.2},
         "quick maze ppo": {"beta": 0.1},
-        "quick gymnax|own": {"beta": 1.0},
-        "quick gymnax|own dqn": {"beta": 0.1},
-        "paper|maze|gymnax|own": {"cts_nodes": 0},
+        "quick vector": {"beta": 1.0},
+        "quick vector dqn": {"beta": 0.1},
+        "quick cells|craftax": {"beta": 0.002},
+        "quick continuous": {"beta": 0.1},
+        "paper|maze|gymnax|own|control": {"cts_nodes": 0},
         "maze": {"cts_size": MAZE_SHAPE[0], "cts_levels": 3},
-        "gymnax|own": {"cts_size": None, "cts_levels": None},
+        "vector": {"cts_size": None, "cts_levels": None},
     },
     _cts_model,
 )
@@ -119,7 +122,10 @@ def cts(
     return bonus.select(counts, env.picture)
 
 
-@declared({}, lambda env, **_: density.pixelcnn(_frame_shape(env), env.picture_levels or _LEVELS))
+@declared(
+    {"cells|craftax": {"beta": 0.005}},
+    lambda env, **_: density.pixelcnn(_frame_shape(env), env.picture_levels or _LEVELS),
+)
 def pixelcnn(
     env: Environment,
     *,
@@ -136,9 +142,10 @@ def pixelcnn(
 @declared(
     {
         "quick maze": {"beta": 0.1},
-        "quick gymnax|own": {"beta": 1.0},
-        "gymnax|own": {"simhash_bits": 32},
-        "discrete": {"simhash_exact": True},
+        "quick vector": {"beta": 1.0},
+        "quick cells|craftax": {"beta": 0.005},
+        "vector": {"simhash_bits": 32},
+        "discrete|cells": {"simhash_exact": True},
         "own": {"simhash_exact": None},  # decided for each observation
     }
 )
@@ -164,7 +171,13 @@ def simhash(
     )
 
 
-@declared({"paper": {"rnd_network": "nature"}, "maze|gymnax|own": {"rnd_network": "mlp"}})
+@declared(
+    {
+        "paper": {"rnd_network": "nature"},
+        "maze|vector": {"rnd_network": "mlp"},
+        "cells|craftax": {"beta": 0.01},
+    }
+)
 def rnd(
     env: Environment,
     *,
@@ -181,7 +194,7 @@ def rnd(
     return bonus.normalised(errors, beta, across_episodes=True)
 
 
-@declared({"quick gymnax|own": {"beta": 1.0}, "quick gymnax|own dqn": {"beta": 0.1}})
+@declared({"quick vector": {"beta": 1.0}, "quick vector dqn": {"beta": 0.1}})
 def binned(
     env: Environment,
     *,

@@ -26,7 +26,7 @@ from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.part import Part
 from pseudocount_jax.runs.states import named_leaves
 
-_SIZES = ("num_envs", "num_actions", "max_episode_steps", "frames_per_step")
+_SIZES = ("num_envs", "max_episode_steps", "frames_per_step")
 
 
 class _Calls:
@@ -59,15 +59,15 @@ def _checking(part: Part) -> Iterator[_Calls]:
 def check_env(part: Part, env: Environment, num_envs: int, key: jax.Array) -> PyTree:
     """Call it under `jax.eval_shape`, like the next two. Returns the environment's state."""
     with _checking(part) as call:
-        for name, size in [(name, getattr(env, name)) for name in _SIZES]:
-            if not isinstance(size, numbers.Integral) or size < 1:
+        for name in (*_SIZES, "action_size" if env.action_size else "num_actions"):
+            if not isinstance(size := getattr(env, name), numbers.Integral) or size < 1:
                 raise InputError(f"Its {name} must be a whole number of at least 1, not {size!r}.")
         if env.num_envs != num_envs:
             raise InputError(f"It was asked for {num_envs} environments, and has {env.num_envs}.")
         returned = call("reset(key)", env.reset, key)
         state, timestep = as_results("reset", returned, "state", "timestep")
         _check_timestep("reset", timestep, env)
-        returned = call("step(state, actions)", env.step, state, jnp.zeros(num_envs, jnp.int32))
+        returned = call("step(state, actions)", env.step, state, env.zero_actions(num_envs))
         after, timestep = as_results("step", returned, "state", "timestep")
         _check_timestep("step", timestep, env)
         check_same_types("The state that step returns", after, state)
@@ -86,7 +86,7 @@ def check_bonus(
     """Returns the bonus's arrays, and the numbers that it reports."""
     shape = steps, env.num_envs
     seen = jnp.zeros((*shape, *env.observation_shape), env.observation_dtype)
-    transitions = Transition(seen, jnp.zeros(shape, jnp.int32), seen)
+    transitions = Transition(seen, env.zero_actions(*shape), seen)
     rollout = transitions if reads_transitions(bonus) else seen
     one_step = jax.tree.map(lambda leaf: leaf[0], rollout)
     example, flags = jax.tree.map(lambda leaf: leaf[0], one_step), jnp.ones(shape, bool)
@@ -103,7 +103,7 @@ def check_bonus(
         _check_array("The reward of query", reward, shape[1:], np.float32)
         if part.factories:  # as the agent will call it
             in_run = hosted(bonus, env)
-            arrays = in_run.init(key, example_transition(seen[0, 0]), num_envs=env.num_envs)
+            arrays = in_run.init(key, example_transition(env, seen[0, 0]), num_envs=env.num_envs)
             call(form, in_run.update_many, arrays, transitions, flags, first=flags)
         return named_leaves(state), scalars_of(info, shape)
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from pseudocount_jax import envs
 from pseudocount_jax._settings import Settings
 from pseudocount_jax.envs._atari import atari_pool
-from pseudocount_jax.envs.gymnax_names import has_discrete_states
+from pseudocount_jax.envs._pooled import control_pool, minigrid_pool
+from pseudocount_jax.envs.gymnax_names import has_continuous_actions, has_discrete_states
 from pseudocount_jax.envs.names import ATARI, GYMNAX, MAZE, find_env, suite_of
 from pseudocount_jax.envs.pictures import with_picture
 from pseudocount_jax.errors import InputError
@@ -54,12 +55,12 @@ def env_part(name: str) -> Part:
         if env.host_bytes and not has_emulators:
             raise InputError(
                 f"{name} has emulators, which must know the run's seeds. Give it the arguments"
-                " (num_envs, *, seeds, streams), and pass those two on to pc.envs.atari."
+                " (num_envs, *, seeds, streams), and pass those two on."
             )
         return with_picture(env)
 
     if not has_emulators:
-        return dataclasses.replace(part, make=make, presets=({"": _SMALL | {"reward_clip": 0}},))
+        return dataclasses.replace(part, make=make, presets=({"": _UNCLIPPED},))
     options = {
         setting: option._replace(sets_shape=True)
         for setting, option in part.options.items()
@@ -69,10 +70,16 @@ def env_part(name: str) -> Part:
 
 
 def env_tags(name: str, part: Part) -> list[str]:
-    return [
-        ATARI if part.has_emulators else suite_of(name),
-        *["discrete"] * has_discrete_states(name),
-    ]
+    """What presets may depend on. "vector" is all that has no frames, but a float32 array."""
+    suite = ATARI if part.factories and part.has_emulators else suite_of(name)
+    holds = {
+        suite: True,
+        "vector": suite not in (ATARI, MAZE),
+        "cells": suite in ("minigrid", "navix", "xminigrid"),
+        "discrete": has_discrete_states(name),
+        "continuous": suite == "control" or has_continuous_actions(name),
+    }
+    return [tag for tag in holds if holds[tag]]
 
 
 def _suite(
@@ -87,18 +94,27 @@ def _suite(
         title=title,
         make=lambda wanted, **settings: build(wanted, config(**settings)),
         options=options_of_class(config),
-        presets=({"": preset},),
+        presets=({"": preset, "continuous": {"network": "deep"}},),
         has_emulators=has_emulators,
     )
 
 
+def _pure(build: Callable[..., envs.Environment]) -> Callable[..., envs.Environment]:
+    return lambda wanted, config: build(wanted.name, wanted.num_envs, config)
+
+
+def _pool(build: Callable[..., envs.Environment]) -> Callable[..., envs.Environment]:
+    return lambda w, config: build(w.name, w.num_envs, config, w.seeds, w.streams)
+
+
 # These observations are too small for a convolution. A family's values override an agent's.
 _SMALL: dict[str, Any] = {"frames": 400_000, "network": "mlp"}
+_UNCLIPPED: dict[str, Any] = _SMALL | {"reward_clip": 0}
 SUITES = {
     ATARI: _suite(
         "Atari",
         envs.AtariConfig,
-        lambda w, config: atari_pool(w.name, w.num_envs, config, w.seeds, w.streams),
+        _pool(atari_pool),
         has_emulators=True,
     ),
     MAZE: _suite(
@@ -107,8 +123,16 @@ SUITES = {
     GYMNAX: _suite(
         "gymnax",
         envs.GymnaxConfig,
-        lambda w, config: envs.gymnax(w.name, w.num_envs, config),
-        **_SMALL,
-        reward_clip=0,
+        _pure(envs.gymnax),
+        **_UNCLIPPED,
     ),
+    "minigrid": _suite(
+        "MiniGrid", envs.TaskConfig, _pool(minigrid_pool), has_emulators=True, **_UNCLIPPED
+    ),
+    "control": _suite(
+        "DeepMind Control", envs.TaskConfig, _pool(control_pool), has_emulators=True, **_UNCLIPPED
+    ),
+    "craftax": _suite("Craftax", envs.TaskConfig, _pure(envs.craftax), **_UNCLIPPED),
+    "navix": _suite("navix", envs.TaskConfig, _pure(envs.navix), **_UNCLIPPED),
+    "xminigrid": _suite("xminigrid", envs.TaskConfig, _pure(envs.xminigrid), **_UNCLIPPED),
 }

@@ -46,7 +46,7 @@ def hosted(bonus: Bonus, env: Environment) -> TransitionBonus:
 
 def own_state(bonus: Bonus, env: Environment, arrays: dict[str, jax.Array]) -> PyTree:
     """The state of `hosted`, in the structure that `bonus` takes."""
-    example = example_transition(jnp.zeros(env.observation_shape, env.observation_dtype))
+    example = example_transition(env, jnp.zeros(env.observation_shape, env.observation_dtype))
     # Not under eval_shape, from which a function in the state could keep a tracer. XLA drops it.
     like = on_transitions(bonus).init(jax.random.key(0), example, num_envs=env.num_envs)
     return jax.tree.unflatten(jax.tree.structure(like), map(arrays.get, named_leaves(like)))
