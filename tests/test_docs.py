@@ -14,7 +14,7 @@ from tests.processes import started
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Given last, so that they win.
-SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=4", "--max-episode-steps=20"]
+SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=8", "--max-episode-steps=20"]
 REDUCED = {
     "train": SMALL_RUN,
     "sweep": SMALL_RUN,
@@ -22,11 +22,22 @@ REDUCED = {
     "evaluate": [],
     "report": [],
 }
-SLOW_COMMANDS = {"README.md", "long-runs.md", "own-parts.md", "sweeps.md", "training.md"}
+SLOW_COMMANDS = {
+    "README.md",
+    "environments.md",
+    "long-runs.md",
+    "own-parts.md",
+    "sweeps.md",
+    "training.md",
+}
 EXTRAS = {
     "envpool": "atari|Montezuma|Venture",
     "gymnax": "gymnax|bsuite|MountainCar",
     "gymnasium": "gymnasium",
+    **{
+        name: f"(?i)(import|from|env) {name}"
+        for name in ("brax", "craftax", "navix", "pgx", "xminigrid")
+    },
 }
 
 

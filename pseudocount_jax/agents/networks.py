@@ -176,7 +176,8 @@ class ActorCritic(nn.Module):
         hidden, is_reset = recall or Recall(
             jnp.zeros((batch, size), jnp.float32), jnp.zeros((1, batch), bool)
         )
-        inputs = nn.Dense(3 * size, kernel_init=orthogonal(1), name="GRU_inputs")(features)
+        gates = nn.Dense(3 * size, kernel_init=orthogonal(1), bias_init=_keeping, name="GRU_inputs")
+        inputs = gates(features)
         kernel = self.param("GRU_kernel", orthogonal(1), (size, 3 * size), jnp.float32)
         return unroll(hidden, inputs.reshape(*is_reset.shape, -1), is_reset, kernel).reshape(
             batch, size
@@ -238,6 +239,11 @@ def orthogonal(scale: float) -> nn.initializers.Initializer:
         return sequential_vmap(lambda key: draw(key, *args, **kwargs))(key)
 
     return initialise
+
+
+def _keeping(key: jax.Array, shape: Any, dtype: Any = jnp.float32) -> jax.Array:
+    """The GRU's biases. With z = σ(2) it starts by keeping 88% of its state, and not half."""
+    return jnp.repeat(jnp.array([0, 2, 0], dtype), shape[0] // 3)
 
 
 def _numbered(kind: str) -> Iterator[str]:

@@ -61,6 +61,7 @@ AGENTS = {
                 "entropy_cost": 0,
                 "value_cost": 0.5,
             },
+            "quick control": {"rollout_steps": 256},
             "recurrent": {"imitation": 0.0},
             "paper": {
                 "frames": 40_000_000,
