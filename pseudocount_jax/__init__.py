@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pseudocount_jax import bonus, density, theory
 from pseudocount_jax._version import __version__
 from pseudocount_jax.counts import Recoding, log_pseudo_count_total, pseudo_count
-from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 
 if TYPE_CHECKING:
     from pseudocount_jax import (
@@ -41,6 +41,7 @@ __all__ = [
     "DivergedError",
     "InputError",
     "Recoding",
+    "RunWarning",
     "__version__",
     "agents",
     "bandits",

@@ -78,7 +78,7 @@ def on_policy_agent(
         env.num_actions,
         num_values=2 if config.bonus_head else 1,
         action_size=env.action_size,
-        hidden_size=config.hidden_size if config.recurrent else 0,
+        hidden_size=config.gru_size if config.recurrent else 0,
         standardises=_is_on(config.normalise_observations, env),
     )
     optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), scale_gradient)

@@ -25,7 +25,7 @@ class OnPolicyConfig(AgentConfig):
     imitation_batch: int = setting(32, count(), "steps imitated in each update")
     imitation_steps: int = setting(50_000, count(), "steps, over all environments, kept to imitate")
     recurrent: bool = setting(False, switch, "give the agent a memory, as a GRU")
-    hidden_size: int = setting(64, count(1, 8192), "the size of that memory")
+    gru_size: int = setting(64, count(1, 8192), "the size of that memory")
     normalise_observations: bool | None = setting(
         None,
         optional(switch),

@@ -19,7 +19,7 @@ from pseudocount_jax.envs.base import (
     first_timestep,
 )
 from pseudocount_jax.envs.gymnax_names import find_gymnax, import_gymnax
-from pseudocount_jax.envs.gymnax_screens import screen_of
+from pseudocount_jax.envs.gymnax_screens import GRID_WORLDS, screen_of
 from pseudocount_jax.envs.gymnax_views import view_of
 from pseudocount_jax.errors import InputError
 
@@ -105,11 +105,13 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
         state = GymnaxState(inner=inner, observation=observation, ended=timestep.last, key=keys[0])
         return state, timestep
 
-    screen = screen_of(name)
+    screen = screen_of(name, env, params)
     made = Environment(
         reset=reset,
         step=step,
         draw=(lambda state: screen(state.inner)) if screen else None,
+        # Where an episode has just ended, gymnax already holds the next one's start.
+        positions=(lambda state: state.inner.pos) if name in GRID_WORLDS else None,
         picture=view.picture,
         picture_levels=view.levels,
         num_envs=num_envs,

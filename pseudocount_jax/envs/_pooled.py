@@ -220,5 +220,5 @@ def _can_render(name: str) -> bool:
         " pool = envpool.make(sys.argv[1], 'gymnasium', render_mode='rgb_array');"
         " pool.reset(); pool.render(env_ids=[0])"
     )
-    command = [sys.executable, "-I", "-c", program, name]
+    command = [sys.executable, "-P", "-c", program, name]
     return not subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode

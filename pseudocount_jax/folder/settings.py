@@ -35,7 +35,7 @@ _ON_POLICY = {
     "imitation_batch": 32,
     "imitation_steps": 50000,
     "recurrent": False,
-    "hidden_size": 64,
+    "gru_size": 64,
     "normalise_observations": None,
     "normalise_rewards": None,
 }

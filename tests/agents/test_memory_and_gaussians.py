@@ -75,7 +75,7 @@ def drifting(num_envs):
 def rollouts():
     """Of an agent with every part, which learns next to nothing."""
     config = pc.agents.PPOConfig(
-        network="mlp", recurrent=True, hidden_size=5, rollout_steps=7, epochs=1, minibatches=2,
+        network="mlp", recurrent=True, gru_size=5, rollout_steps=7, epochs=1, minibatches=2,
         learning_rate=1e-30, discount=0.5, reward_clip=0, trace_decay=0,
     )  # fmt: skip
     paid = pc.bonus.from_step(lambda *_: (), lambda state, t, *_: (state, t.action[:, 1], ()))
@@ -150,7 +150,7 @@ def test_a_memory_solves_what_needs_one_through_a_stop_and_in_evaluate(tmp_path,
 
         return pc.envs.from_functions(reset, step, num_envs, num_actions=2, max_episode_steps=3)
 
-    settings = {"env": recall, "agent": "a2c", "bonus": "none", "recurrent": True, "hidden_size": 8}
+    settings = {"env": recall, "agent": "a2c", "bonus": "none", "recurrent": True, "gru_size": 8}
     for frames in (3000, 30_000):
         pc.runs.train(out=tmp_path, frames=frames, progress=False, **settings)
     assert (

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.envs._atari import stream_seed
-from pseudocount_jax.envs.emulator import XLA_CALLS_OFFERED
+from pseudocount_jax.envs.emulator import XLA_CALLS_OFFERED, stream_seed
 from pseudocount_jax.envs.games import find_game
 
 envpool = pytest.importorskip("envpool")

@@ -97,3 +97,14 @@ def test_refusals_name_the_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnax", None)
     with pytest.raises(pc.InputError, match="pip install 'gymnax"):
         pc.runs.train(env="MountainCar-v0")
+
+
+@pytest.mark.parametrize("name", ["Acrobot", "CartPole", "MountainCar", "Pendulum", "FourRooms"])
+def test_the_screen_follows_the_state(name):
+    pytest.importorskip("pygame")
+    env = pc.envs.gymnax(name, 1)
+    start, _ = env.reset(KEY)
+    moved, _ = jax.lax.scan(env.step, start, env.zero_actions(6, 1) + 1)
+    before, after = env.draw(start), env.draw(moved)
+    assert (before.dtype, before.shape[2]) == (np.uint8, 3)
+    assert (before != after).any()

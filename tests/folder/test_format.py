@@ -10,6 +10,7 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
+from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.folder.checkpoints import load_newest, save_checkpoint
 from pseudocount_jax.folder.layout import FORMAT_VERSION
 from pseudocount_jax.folder.migrations import arrays_to_derive
@@ -80,7 +81,10 @@ def test_a_checkpoint_that_is_renamed_or_of_other_settings_is_not_loaded(tmp_pat
 def test_every_setting_since_format_1_says_what_its_absence_means(run):
     pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
     stored = json.loads((DATA / "format_1_arrays.json").read_text())[run]["settings"]
-    owners = [(kind, stored[kind]) for kind in ("agent", "bonus")]
+    owners = [
+        ("suite", suite_of(stored["env"])),
+        *((kind, stored[kind]) for kind in ("agent", "bonus")),
+    ]
     explained = {name for owner in owners for name in WHEN_ABSENT.get(owner, ())}
     assert configure(**stored).settings().keys() - stored.keys() <= {*explained, *INCIDENTAL}
 
@@ -107,3 +111,11 @@ def test_evaluate_plays_films_and_changes_nothing(tmp_path, capsys):
         assert film.height > film.width
     assert main(["evaluate", str(STORED / "dqn"), "--seed=0"]) == 2
     assert "seeds 3 to 3" in capsys.readouterr().err
+
+
+def test_evaluate_maps_where_a_grid_worlds_episodes_went(tmp_path):
+    played = pc.runs.evaluate(pc.runs.load_seed(STORED / "dqn"), episodes=3, gif=tmp_path / "a.gif")
+    assert played.visits.sum() == played.lengths.sum()
+    walls = start_observation()[0, : len(played.visits), : played.visits.shape[1], 0] == 128
+    assert not played.visits[np.asarray(walls)].any()
+    assert (tmp_path / "a-visits.png").exists()

@@ -68,7 +68,7 @@ def factory_named(kind: str, value: Any) -> FactoryName:
     plain = value.func if isinstance(value, functools.partial) else value
     if not hasattr(plain, "__qualname__"):
         raise not_a_factory(kind, value)
-    name = f"{plain.__module__}:{plain.__qualname__}"
+    name = f"{plain.__module__ or '__main__'}:{plain.__qualname__}"
     # Two lambdas, or two closures of one function, would else pass for one method.
     hidden = hidden_arguments(value)
     return _named(f"{name}#{hidden}" if hidden else name, value, fingerprint(value))
