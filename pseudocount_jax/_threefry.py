@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.random import define_prng_impl, threefry_prng_impl
 
+from pseudocount_jax._serialization import is_key
+
 # Threefry-2×32 with 20 rounds (Salmon et al. 2011).
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _PARITY = 0x1BD11BDA
@@ -22,9 +24,15 @@ def unrolled(key: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(jax.random.key_data(key), impl=_UNROLLED)
 
 
-def _bits(key: jax.Array, width: int, shape: tuple[int, ...]) -> jax.Array:
-    if width != 32 or not jax.threefry_partitionable.value:
-        return threefry_prng_impl.random_bits(key, width, shape)
+def split(key: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """`jax.random.split(key, 1 + count)`: the first to keep in a state, and the rest unrolled."""
+    keys = jax.random.split(unrolled(key), 1 + count)
+    kept = jax.random.wrap_key_data(jax.random.key_data(keys[0]), impl=jax.random.key_impl(key))
+    return kept if is_key(key) else jax.random.key_data(kept), keys[1:]
+
+
+def _hashes(key: jax.Array, shape: tuple[int, ...]) -> tuple[jax.Array, jax.Array]:
+    """Two words for each place in `shape`."""
     words = key[0], key[1], key[0] ^ key[1] ^ jnp.uint32(_PARITY)
     left, right = words[0], jnp.arange(math.prod(shape), dtype=jnp.uint32) + words[1]
     for done in range(1, 21):
@@ -34,13 +42,25 @@ def _bits(key: jax.Array, width: int, shape: tuple[int, ...]) -> jax.Array:
         if done % 4 == 0:
             left += words[done // 4 % 3]
             right += words[(done // 4 + 1) % 3] + done // 4
-    return (left ^ right).reshape(shape)
+    return left.reshape(shape), right.reshape(shape)
+
+
+def _bits(key: jax.Array, width: int, shape: tuple[int, ...]) -> jax.Array:
+    if width != 32 or not jax.threefry_partitionable.value:
+        return threefry_prng_impl.random_bits(key, width, shape)
+    return jnp.bitwise_xor(*_hashes(key, shape))
+
+
+def _split(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    if not jax.threefry_partitionable.value:
+        return threefry_prng_impl.split(key, shape)
+    return jnp.stack(_hashes(key, shape), axis=-1)
 
 
 _UNROLLED = define_prng_impl(
     key_shape=threefry_prng_impl.key_shape,
     seed=threefry_prng_impl.seed,
-    split=threefry_prng_impl.split,
+    split=jax.jit(_split, static_argnums=1),
     fold_in=threefry_prng_impl.fold_in,
     random_bits=jax.jit(_bits, static_argnums=(1, 2)),
     name="unrolled_threefry2x32",

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from pseudocount_jax._random import log_gamma, random_argmax
-from pseudocount_jax._threefry import unrolled
+from pseudocount_jax._threefry import split, unrolled
 
 
 @pytest.mark.parametrize("weight", [0.01, 0.5, 1, 3, 1e6])
@@ -41,3 +41,12 @@ def test_an_unrolled_key_draws_what_jax_does(make_key, partitionable):
     with jax.threefry_partitionable(partitionable):
         ours, theirs = jax.jit(jax.vmap(lambda key: (draws(unrolled(key)), draws(key))))(keys)
     jax.tree.map(np.testing.assert_array_equal, ours, theirs)
+
+
+@pytest.mark.parametrize("make_key", [jax.random.key, jax.random.PRNGKey])
+def test_our_split_is_jaxs_and_keeps_a_key_of_the_kind_given(make_key):
+    kept, others = split(make_key(3), 4)
+    wanted = jax.random.split(make_key(3), 5)
+    assert kept.dtype == wanted.dtype
+    np.testing.assert_array_equal(jax.random.key_data(kept), jax.random.key_data(wanted[0]))
+    np.testing.assert_array_equal(jax.random.key_data(others), jax.random.key_data(wanted[1:]))

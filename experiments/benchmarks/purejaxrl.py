@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from experiments.benchmarks.timing import Workload, agent_steps, save_rates, seconds_per_item
 from pseudocount_jax.runs.config import configure
 
-STEPS = 102_400
+STEPS = 51_200
 OURS = {"num_envs": 4, "rollout_steps": 128, "epochs": 4, "minibatches": 4, "value_cost": 0.5}
 OURS |= {"learning_rate": 2.5e-4, "anneal_frames": 10**7}
 THEIRS = {

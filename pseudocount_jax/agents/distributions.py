@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from pseudocount_jax._threefry import unrolled
+
 _LOG_SQRT_TAU = 0.5 * math.log(2 * math.pi)
 
 
@@ -27,9 +29,9 @@ Distribution = jax.Array | Gaussian
 
 def sample(key: jax.Array, policy: Distribution) -> jax.Array:
     if isinstance(policy, Gaussian):
-        noise = jax.random.normal(key, policy.mean.shape, policy.mean.dtype)
+        noise = jax.random.normal(unrolled(key), policy.mean.shape, policy.mean.dtype)
         return policy.mean + jnp.exp(policy.log_std) * noise
-    return jax.random.categorical(key, policy)
+    return jax.random.categorical(unrolled(key), policy)
 
 
 def log_prob_of(policy: Distribution, actions: jax.Array) -> jax.Array:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from pseudocount_jax import _threefry
 from pseudocount_jax._checks import check_size
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
 from pseudocount_jax._settings import count, flag_of, optional, setting
@@ -82,10 +83,10 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
                 jnp.asarray(side, jnp.float32).reshape(1, -1) for side in (space.low, space.high)
             )
             actions = (high + low + actions * (high - low)) / 2
-        keys = jax.random.split(state.key, num_envs + 1)
+        key, keys = _threefry.split(state.key, num_envs)
         observation, inner, reward, terminated, truncated, info = jax.vmap(
             lambda *args: env.step(*args, params)
-        )(keys[1:], state.inner, actions)
+        )(keys, state.inner, actions)
         inner = jax.tree.map(lambda new, old: new.reshape(old.shape), inner, state.inner)
         reward = reward.reshape(num_envs)
         # gymnax has already reset those that ended, so their reset step only shows it.
@@ -102,7 +103,7 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
             first=resting,
             room=jnp.zeros(num_envs, jnp.int32),
         )
-        state = GymnaxState(inner=inner, observation=observation, ended=timestep.last, key=keys[0])
+        state = GymnaxState(inner=inner, observation=observation, ended=timestep.last, key=key)
         return state, timestep
 
     screen = screen_of(name, env, params)
