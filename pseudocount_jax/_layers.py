@@ -1,7 +1,9 @@
 """Network layers that need no flax."""
 
 import functools
+import itertools
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +28,22 @@ class Linear:
         """Acts on the last axis."""
         rows = x.reshape(-1, x.shape[-1]) @ self.weights
         return (rows + self.bias[None]).reshape(*x.shape[:-1], len(self.bias))
+
+
+def draw_mlp(key: jax.Array, widths: Sequence[int]) -> tuple[Linear, ...]:
+    """`widths` begins with that of the input. The output is about as large as that."""
+    keys, last = jax.random.split(key, len(widths) - 1), len(widths) - 2
+    return tuple(
+        Linear.draw(keys[index], *sizes, 1 if index == last else math.sqrt(2))
+        for index, sizes in enumerate(itertools.pairwise(widths))
+    )
+
+
+def mlp(layers: Sequence[Linear], x: jax.Array) -> jax.Array:
+    """With a ReLU between layers."""
+    for layer in layers[:-1]:
+        x = jax.nn.relu(layer(x))
+    return layers[-1](x)
 
 
 def convolve(images: jax.Array, weights: jax.Array, size: int, stride: int) -> jax.Array:

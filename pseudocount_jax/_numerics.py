@@ -34,3 +34,8 @@ def saturating_add(count: jax.Array, amount: jax.Array | int) -> jax.Array:
     """Stops at the largest integer of `count`'s type, where a plain sum would wrap around."""
     room = jnp.asarray(jnp.iinfo(count.dtype).max, count.dtype) - count
     return count + jnp.minimum(jnp.asarray(amount, count.dtype), room)
+
+
+def root(x: jax.Array) -> jax.Array:
+    """√x, with a gradient of 0 at 0, where the plain one's is infinite."""
+    return jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0 * x)

@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
+from pseudocount_jax._convolutions import Convolution, Weights, as_floats, convolved
+from pseudocount_jax._flax_convolutions import fast_convolutions
 from pseudocount_jax._pytree import PyTree, tree_bytes
 from pseudocount_jax._turns import in_turn_on_cpu
-from pseudocount_jax.agents.convolutions import Convolution, Weights, as_floats, convolved
 from pseudocount_jax.agents.distributions import Distribution, Gaussian
-from pseudocount_jax.agents.flax_convolutions import fast_convolutions
 from pseudocount_jax.agents.recurrence import unroll
 from pseudocount_jax.errors import InputError
 

@@ -1,6 +1,5 @@
 """A whole bonus from the two functions that are particular to it."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, strongly_typed, tree_where
 from pseudocount_jax.bonus.base import Transition, TransitionBonus
+from pseudocount_jax.bonus.screening import are_sound, batch_shape
 from pseudocount_jax.bonus.transitions import checked
 from pseudocount_jax.bonus.unread import readable
 from pseudocount_jax.bonus.wrapping import Result, with_both_updates
@@ -46,7 +46,7 @@ def from_step(
         return strongly_typed(start(key, _as_arrays(observation), num_envs))
 
     def one_step(state: PyTree, steps: Transition, mask: jax.Array, first: Any) -> Result:
-        is_finite = _are_finite(steps)
+        is_finite = are_sound(steps, 1)
         steps = tree_where(is_finite, steps, jax.tree.map(jnp.zeros_like, steps))
         result = step(state, steps, mask & is_finite, first)
         after, reward, info = _checks.as_results("step", result, "state", "reward", "info")
@@ -57,7 +57,7 @@ def from_step(
 
     def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
         state, steps = jax.lax.stop_gradient((state, _as_arrays(steps)))
-        shape = _batch_shape(steps, rank)
+        shape = batch_shape(steps, rank)
         mask = _checks.as_flags("mask", mask, shape)
         first = None if first is None else _checks.as_flags("first", first, shape)
         if rank == 1:
@@ -71,7 +71,7 @@ def from_step(
         return jax.lax.stop_gradient((state, reward, info))
 
     def query(state: PyTree, steps: Transition) -> jax.Array:
-        nowhere = jnp.zeros(_batch_shape(_as_arrays(steps), 1), bool)
+        nowhere = jnp.zeros(batch_shape(_as_arrays(steps), 1), bool)
         _, reward, _ = learn(1, state, steps, None, nowhere)
         return reward
 
@@ -80,18 +80,3 @@ def from_step(
 
 def _as_arrays(steps: Any) -> Transition:
     return jax.tree.map(jnp.asarray, readable(checked(steps)))
-
-
-def _batch_shape(steps: Transition, rank: int) -> tuple[int, ...]:
-    shape, *others = {leaf.shape[:rank] for leaf in jax.tree.leaves(steps)}
-    if others or len(shape) < rank:
-        raise InputError(
-            f"Every part of the transitions must be {'[N, ...]' if rank == 1 else '[T, N, ...]'},"
-            f" not {jax.tree.map(jnp.shape, steps)}."
-        )
-    return shape
-
-
-def _are_finite(steps: Transition) -> jax.Array:
-    each = (jnp.isfinite(leaf).reshape(len(leaf), -1).all(1) for leaf in jax.tree.leaves(steps))
-    return functools.reduce(jnp.logical_and, each)

@@ -17,9 +17,6 @@ from pseudocount_jax.bonus.moments import LARGEST, Moments
 from pseudocount_jax.bonus.preprocess import merges_values
 from pseudocount_jax.bonus.rnd_networks import NETWORKS, draw_layers, embed
 
-_CLIP = 5
-_VARIANCE_FLOOR = 1e-8
-
 
 @pytree_dataclass
 class RNDInfo:
@@ -132,7 +129,6 @@ def rnd(
 
 
 def _errors(state: RNDState, predictor: tuple[Linear, ...], inputs: jax.Array) -> jax.Array:
-    scale = jax.lax.rsqrt(state.moments.variance + _VARIANCE_FLOOR)
-    inputs = jnp.clip((inputs - state.moments.mean[None]) * scale[None], -_CLIP, _CLIP)
+    inputs = state.moments.standardised(inputs)
     misses = embed(state.network, predictor, inputs) - embed(state.network, state.target, inputs)
     return (misses**2).mean(axis=1)

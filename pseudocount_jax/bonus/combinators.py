@@ -1,4 +1,4 @@
-"""Bonuses made from others: a part of the observation, a sum, and a schedule."""
+"""Bonuses made from others: a part of the observation, a sum, a product and a schedule."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,7 @@ from pseudocount_jax.errors import InputError
 
 @pytree_dataclass
 class SumInfo:
-    """What lay behind each reward of a `weighted_sum`. Each field has an entry for each part.
+    """What lay behind each reward of a `weighted_sum` or a `product`, part by part.
 
     Attributes:
         rewards: before weighting.
@@ -93,12 +93,7 @@ def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
         bonuses: a list of bonuses.
         weights: a number for each, all 1 by default.
     """
-    if isinstance(bonuses, Bonus) or not isinstance(bonuses, Sequence) or not bonuses:
-        raise InputError("bonuses must be a list of one or more, as in weighted_sum([a, b]).")
-    for bonus in bonuses:
-        check_bonus_type(bonus)
-    if reads_transitions(*bonuses):
-        bonuses = [on_transitions(bonus) for bonus in bonuses]
+    bonuses = _of_one_kind("weighted_sum", bonuses)
     weights = [1.0] * len(bonuses) if weights is None else weights
     weights = _checks.as_numbers("weights", weights, _checks.FINITE).astype(jnp.float32)
     _checks.check_shape("weights", weights, (len(bonuses),))
@@ -107,6 +102,35 @@ def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
         terms = [weights[index] * reward for index, reward in enumerate(rewards)]
         return jax.lax.stop_gradient(functools.reduce(jnp.add, terms))
 
+    return _joined(bonuses, total)
+
+
+def product(bonuses: Sequence[Bonus]) -> Bonus:
+    """The product of the rewards, as of a lifelong bonus and an episodic one.
+
+    Every part sees every observation, and `info` is a `SumInfo`. If any part is a
+    `TransitionBonus`, so is the product. The βs multiply too, so set all but one to 1.
+
+    >>> import pseudocount_jax as pc
+    >>> episodic = pc.bonus.episodic(pc.bonus.simhash(1.0, table_size=1024))
+    >>> bonus = product([pc.bonus.simhash(0.02), episodic])
+
+    Args:
+        bonuses: a list of bonuses.
+    """
+    bonuses = _of_one_kind("product", bonuses)
+    return _joined(bonuses, lambda rewards: functools.reduce(jnp.multiply, rewards))
+
+
+def _of_one_kind(name: str, bonuses: Any) -> Sequence[Bonus]:
+    if isinstance(bonuses, Bonus) or not isinstance(bonuses, Sequence) or not bonuses:
+        raise InputError(f"bonuses must be a list of one or more, as in {name}([a, b]).")
+    for bonus in bonuses:
+        check_bonus_type(bonus)
+    return [on_transitions(bonus) for bonus in bonuses] if reads_transitions(*bonuses) else bonuses
+
+
+def _joined(bonuses: Sequence[Bonus], total: Callable[[Sequence[jax.Array]], jax.Array]) -> Bonus:
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
         keys = jax.random.split(key, len(bonuses))
         return tuple(

@@ -8,6 +8,7 @@ from pseudocount_jax._pytree import pytree_dataclass, tree_where
 
 # Larger values could overflow the sum of squares.
 LARGEST = 1e14
+_CLIP, _VARIANCE_FLOOR = 5, 1e-8
 
 
 @pytree_dataclass
@@ -30,8 +31,14 @@ class Moments:
         """Of the values so far, dividing by their number. It is 1 before there are any."""
         return jnp.where(self.count > 0, self.squares / jnp.maximum(self.count, 1), 1)
 
-    def add(self, values: jax.Array, mask: jax.Array) -> "Moments":
+    def standardised(self, values: jax.Array) -> jax.Array:
+        """How many deviations `values` [n, ...] lie from the mean, clipped to ±5."""
+        scale = jax.lax.rsqrt(self.variance + _VARIANCE_FLOOR)
+        return jnp.clip((values - self.mean[None]) * scale[None], -_CLIP, _CLIP)
+
+    def add(self, values: jax.Array, mask: jax.Array | None = None) -> "Moments":
         """Takes in the `values` [n, ...] where `mask` [n] is true (Chan et al. 1979)."""
+        mask = jnp.ones(len(values), bool) if mask is None else mask
 
         def masked_sum(terms: jax.Array) -> jax.Array:
             return tree_where(mask, terms, jnp.zeros_like(terms)).sum(axis=0)

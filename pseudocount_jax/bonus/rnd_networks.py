@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 
-from pseudocount_jax._layers import Linear, convolve
+from pseudocount_jax._layers import Linear, convolve, mlp
 from pseudocount_jax.errors import InputError
 
 
@@ -47,7 +47,4 @@ def embed(network: str, layers: tuple[Linear, ...], inputs: jax.Array) -> jax.Ar
     for layer, (_, size, stride) in zip(layers, convolutions, strict=False):
         x = convolve(x, layer.weights, size, stride) + layer.bias[None, None, None]
         x = jax.nn.leaky_relu(x, _LEAK)
-    x = x.reshape(len(x), -1)
-    for layer in layers[len(convolutions) : -1]:
-        x = jax.nn.relu(layer(x))
-    return layers[-1](x)
+    return mlp(layers[len(convolutions) :], x.reshape(len(x), -1))

@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import pytree_dataclass
@@ -30,10 +31,7 @@ class Sketch:
         return jnp.where(codes[:, :, None], self.salts[None], 0).sum(axis=1, dtype=jnp.uint32)
 
     def hash_values(self, values: jax.Array) -> jax.Array:
-        """Numbers [n, size] -> [n, rows]. Values that differ at all have unrelated hashes."""
-        places = jnp.arange(values.shape[1], dtype=jnp.uint32)
-        salts = _scramble(_scramble(places)[None] + self.salts[0][:, None])
-        return _scramble(_words(values)[:, None] ^ salts[None]).sum(axis=2, dtype=jnp.uint32)
+        return hash_values(values, self.salts[0])
 
     def counts(self, hashes: jax.Array) -> jax.Array:
         """[n, rows] -> [n]."""
@@ -54,6 +52,13 @@ class Sketch:
         mixed = (hashes ^ (hashes >> 16)) * jnp.uint32(0x9E3779B1)
         columns = ((mixed ^ (mixed >> 15)) % size).astype(jnp.int32)
         return columns + size * jnp.arange(ROWS, dtype=jnp.int32)[None]
+
+
+def hash_values(values: jax.Array, salts: ArrayLike) -> jax.Array:
+    """Numbers [n, size] -> [n, salts]. Values that differ at all have unrelated hashes."""
+    places = jnp.arange(values.shape[1], dtype=jnp.uint32)
+    by_place = _scramble(_scramble(places)[None] + jnp.asarray(salts)[:, None])
+    return _scramble(_words(values)[:, None] ^ by_place[None]).sum(axis=2, dtype=jnp.uint32)
 
 
 def _add_block(cells: jax.Array, block: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

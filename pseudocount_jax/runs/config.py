@@ -55,8 +55,8 @@ class RunSettings(Settings):
     bonus: str = setting(
         "cts",
         read_bonus,
-        f"one of {', '.join(BONUSES)}; your own module:factory; or a sum of such terms as"
-        " 'episodic(simhash)+normalised(cts)'",
+        f"one of {', '.join(BONUSES)}; your own module:factory; or a sum or product of such"
+        " terms as 'episodic(simhash)+normalised(cts)' and 'first_visit(rnd)*e3b'",
     )
     preset: str = setting("quick", choice(PRESETS), "quick suits a laptop; paper is as published")
     seeds: int = setting(1, count(1, 100_000), f"how many seeds to train, up to {MOST_SEEDS:,}")

@@ -63,6 +63,8 @@ AGENTS = {
             },
             "quick control": {"rollout_steps": 256},
             "recurrent": {"imitation": 0.0},
+            # Once a task is solved, its advantages are noise, and scaled up they undo the memory.
+            "quick gymnax recurrent": {"learning_rate": 1e-3, "advantage_epsilon": 0.1},
             "paper": {
                 "frames": 40_000_000,
                 "num_envs": 8,

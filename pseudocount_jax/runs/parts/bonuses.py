@@ -20,6 +20,7 @@ from pseudocount_jax.density.context_trees.model import MAX_NODES
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs._maze import MAZE_SHAPE
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.parts.learned_bonuses import BETA, LEARNED, MEMORY, whole_episode
 from pseudocount_jax.runs.parts.options import Option
 from pseudocount_jax.runs.parts.part import Part, Presets, part_of
 
@@ -29,7 +30,6 @@ BONUSES: dict[str, Part] = {}
 # The model inside a count bonus, from the environment and the run's settings.
 DENSITIES: dict[str, Callable[..., DensityModel]] = {}
 
-BETA = Option(number(), "β, the scale of the bonus (depends on the bonus)")
 Beta = Annotated[float, BETA]
 Form = Annotated[str, Option(choice(FORMS), f"one of {', '.join(FORMS)}")]
 
@@ -210,6 +210,16 @@ def binned(
     limits = np.full(math.prod(env.observation_shape), bin_limit)
     counts = bonus.binned(beta, bounds=(-limits, limits), bins=bins, form=bonus_form)
     return bonus.select(counts, jnp.ravel)
+
+
+@declared({"cells|craftax": {"beta": 0.005}})
+def first_visit(
+    env: Environment, *, beta: Beta = 0.01, bonus_memory: Annotated[int | None, MEMORY] = None
+) -> Bonus:
+    return bonus.first_visit(beta=beta, memory_size=bonus_memory or whole_episode(env))
+
+
+BONUSES.update(LEARNED)
 
 
 @declared({})

@@ -1,6 +1,8 @@
-"""What --bonus takes: a name, a user's factory, `episodic(…)`, `normalised(…)`, or a sum."""
+"""What --bonus takes: a name, a user's factory, such as `episodic(…)`, a product, or a sum."""
 
 import dataclasses
+import functools
+import itertools
 import re
 from typing import Any, NamedTuple
 
@@ -10,13 +12,14 @@ from pseudocount_jax._settings import choice
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.parts.bonuses import BETA, BONUSES
+from pseudocount_jax.runs.parts.bonuses import BONUSES
 from pseudocount_jax.runs.parts.factories import (
     FactoryName,
     factory_named,
     names_factory,
     not_a_factory,
 )
+from pseudocount_jax.runs.parts.learned_bonuses import BETA, MEMORY, whole_episode
 from pseudocount_jax.runs.parts.part import Part, own_part
 
 _EXAMPLE = "such as 'episodic(simhash)+normalised(mylab:factory)'"
@@ -39,34 +42,40 @@ def read_bonus(name: str, value: Any) -> str:
     """The one spelling under which runs store it."""
     if isinstance(value, Bonus):
         raise not_a_factory(name, value)
-    terms = _terms(value)
-    is_bare = len(terms) == 1 and not terms[0].wrappers
-    return terms[0].name if is_bare else "+".join(map(str, terms))
+    products = _products(value)
+    if (term := _only_term(products)) and not term.wrappers:
+        return term.name
+    return "+".join("*".join(map(str, terms)) for terms in products)
 
 
 def bonus_part(name: str) -> Part:
-    terms = _terms(name)
-    return _wrapped(terms[0]) if len(terms) == 1 else _sum(name, terms)
+    products = _products(name)
+    return _wrapped(term) if (term := _only_term(products)) else _sum(name, products)
 
 
-def _terms(value: Any) -> list[Term]:
+def _products(value: Any) -> list[list[Term]]:
     if callable(value) or isinstance(value, FactoryName):
-        return [Term((), factory_named("bonus", value))]
-    return [_term(text.strip()) for text in str(value).split("+")]
+        return [[Term((), factory_named("bonus", value))]]
+    return [[_term(text.strip()) for text in each.split("*")] for each in str(value).split("+")]
+
+
+def _only_term(products: list[list[Term]]) -> Term | None:
+    term, *others = itertools.chain(*products)
+    return None if others else term
 
 
 def _term(text: str) -> Term:
-    if call := re.fullmatch(r"(\w+)\s*\((.+)\)", text):
-        wrapper = call[1].lower().replace("ized", "ised")
+    if call := re.fullmatch(r"([\w-]+)\s*\((.+)\)", text):
+        wrapper = call[1].lower().replace("ized", "ised").replace("-", "_")
         if wrapper not in _WRAPPERS:
             raise unknown_name("combinator", call[1], _WRAPPERS)
         inner = _term(call[2].strip())
         return Term((wrapper, *inner.wrappers), inner.name)
     if names_factory(text):
         return Term((), factory_named("bonus", text))
-    if not text or text.lower() in _WRAPPERS or re.search(r"[()]", text):
+    if not text or text.lower() in _WRAPPERS.keys() - BONUSES or re.search(r"[()]", text):
         raise InputError(
-            f"--bonus cannot read {text!r}. Give a name, or a sum of terms {_EXAMPLE}."
+            f"--bonus cannot read {text!r}. Give a name, or a sum or product of terms {_EXAMPLE}."
         )
     if "." in text:
         raise InputError(f"Unknown bonus {text!r}. Name your own as module:factory, with a colon.")
@@ -110,11 +119,35 @@ def _normalised(part: Part) -> Part:
     return dataclasses.replace(part, make=make, options=options)
 
 
-def _sum(text: str, terms: list[Term]) -> Part:
+def _first_visit(part: Part) -> Part:
+    def make(env: Environment, /, **settings: Any) -> Bonus:
+        size = settings["bonus_memory"] or whole_episode(env)
+        return bonus.first_visit(part.made(env, settings=settings), memory_size=size)
+
+    return dataclasses.replace(part, make=make, options={"bonus_memory": MEMORY, **part.options})
+
+
+def _without_beta(part: Part) -> Part:
+    """A product needs one β, which is its first factor's."""
+    if "beta" not in part.options:
+        return part
+    return dataclasses.replace(
+        part,
+        make=functools.partial(part.make, beta=1.0),
+        options={name: option for name, option in part.options.items() if name != "beta"},
+    )
+
+
+def _sum(text: str, products: list[list[Term]]) -> Part:
     """`beta` scales the whole. Terms that wrap one bonus share its other settings."""
+    terms = list(itertools.chain(*products))
     if len({term.beta_name for term in terms}) < len(terms):
         raise InputError(f"--bonus {text} has two terms of one name. Drop or rename one.")
-    parts = {term: _wrapped(term) for term in terms}
+    parts = {
+        term: _without_beta(_wrapped(term)) if place else _wrapped(term)
+        for factors in products
+        for place, term in enumerate(factors)
+    }
     options = {"beta": BETA._replace(default=1.0)}
     owners: dict[str, Term] = {}
     for term, part in parts.items():
@@ -126,9 +159,13 @@ def _sum(text: str, terms: list[Term]) -> Part:
             options[name] = option
 
     def make(env: Environment, /, **settings: Any) -> Bonus:
-        bonuses = [
-            part.made(env, settings=settings | {"beta": settings.get(term.beta_name)})
+        made = {
+            term: part.made(env, settings=settings | {"beta": settings.get(term.beta_name)})
             for term, part in parts.items()
+        }
+        bonuses = [
+            bonus.product([made[term] for term in factors]) if factors[1:] else made[factors[0]]
+            for factors in products
         ]
         return bonus.weighted_sum(bonuses, [settings["beta"]] * len(bonuses))
 
@@ -145,4 +182,4 @@ def _with_beta_renamed(term: Term, by_name: Any) -> dict[str, Any]:
     return {term.beta_name if name == "beta" else name: each for name, each in by_name.items()}
 
 
-_WRAPPERS = {"episodic": _episodic, "normalised": _normalised}
+_WRAPPERS = {"episodic": _episodic, "normalised": _normalised, "first_visit": _first_visit}

@@ -5,9 +5,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._flax_convolutions import fast_convolutions
 from pseudocount_jax._pytree import PyTree, tree_bytes
 from pseudocount_jax._turns import in_turn_on_cpu
-from pseudocount_jax.agents.flax_convolutions import fast_convolutions
 from pseudocount_jax.agents.rollout import example_transition
 from pseudocount_jax.bonus import Bonus, TransitionBonus, on_transitions
 from pseudocount_jax.envs import Environment

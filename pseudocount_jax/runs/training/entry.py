@@ -81,7 +81,7 @@ def train(
                 )
     results = load(folder)
     if hosts.leads:
-        _tell_of_overflow(results)
+        _tell_of_limits(results)
     if results.failures:
         raise _diverged(results)
     return results
@@ -118,8 +118,8 @@ def train_together(
                         )
                 groups = _place(program, sum(run.config.run.seeds for run in runs), hosts)
                 _finish(Loop(program=program, hosts=hosts, callback=None), runs, groups, False)
-            for run in runs if program.config.can_overflow else ():
-                _tell_of_overflow(load(run.writer.folder))
+            for run in runs:
+                _tell_of_limits(load(run.writer.folder))
 
 
 @contextlib.contextmanager
@@ -176,13 +176,20 @@ def _finish(loop: Loop, runs: list[Run], groups: list[Group], progress: bool) ->
                 run.writer.finish()
 
 
-def _tell_of_overflow(results: Results) -> None:
+def _tell_of_limits(results: Results) -> None:
     if (worst := np.nan_to_num(results.metrics.get("overflow", 0)).max()) > 0:
         print(
             f"CTS ran out of nodes for up to {100 * worst:.2g}% of pixels, which then had a shorter"
             " context; see overflow in metrics.csv. --cts-nodes 0 is exact.",
             file=sys.stderr,
         )
+    for name, values in results.metrics.items():
+        if name.endswith("memory_full") and np.nan_to_num(values).any():
+            print(
+                f"The bonus's memory filled, and it then forgot its oldest steps; see {name} in"
+                " metrics.csv. --bonus-memory sets its size.",
+                file=sys.stderr,
+            )
 
 
 def _amend_finished(folder: Path, config: RunConfig) -> None:

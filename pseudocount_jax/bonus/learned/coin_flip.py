@@ -1,0 +1,186 @@
+"""Pseudo-counts from a coin-flip network (Lobel et al. 2023)."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax._layers import Linear
+from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.learned.encoders import Embedding, embedding_of, size_of
+from pseudocount_jax.bonus.learned.training import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    Model,
+    Rule,
+    Trained,
+    learned,
+)
+from pseudocount_jax.bonus.memory import Memory
+from pseudocount_jax.bonus.moments import Moments
+from pseudocount_jax.bonus.wrapping import Result
+
+
+@pytree_dataclass
+class CoinFlipInfo:
+    """What lay behind each reward of `coin_flip`. The fields have the reward's shape.
+
+    Attributes:
+        pseudo_count: N̂ = 1/mean f(s)².
+        memory_full: 1 once the replay is full, and so forgets its oldest visits.
+    """
+
+    pseudo_count: jax.Array
+    memory_full: jax.Array
+
+
+class Network(NamedTuple):
+    encoder: PyTree
+    head: Linear
+
+
+class Visit(NamedTuple):
+    observation: PyTree
+    coins: jax.Array  # bool
+    priority: jax.Array
+    times_trained: jax.Array
+
+
+@pytree_dataclass
+class CoinFlipper:
+    trained: Trained
+    prior: Network  # fixed
+    prior_moments: Moments
+    replay: Memory  # of visits
+    key: jax.Array
+
+
+class Estimate(NamedTuple):
+    inverse_count: jax.Array
+    memory_full: jax.Array
+
+
+def coin_flip(
+    beta: float | jax.Array = 1.0,
+    *,
+    coins: int = 20,
+    replays: int = 8,
+    memory_size: int = 16_384,
+    encoder: Any = None,
+    learning_rate: float | jax.Array = LEARNING_RATE,
+    batch_size: int = BATCH_SIZE,
+) -> Bonus:
+    """β/√N̂, where 1/N̂ = mean f(s)², and f learns random ±1 labels of visits (Lobel et al. 2023).
+
+    The mean of N fair coins has a mean square of 1/N. f is a trained network plus a fixed one with
+    standardised outputs, so that an unseen state starts near N̂ = 1. It takes observations, and
+    `info` is a `CoinFlipInfo`.
+
+    Args:
+        beta: the scale β.
+        coins: the labels of each visit. A perfect fit still leaves 1/N̂ an error of √(2/coins).
+        replays: the gradient steps after each batch, each on as many visits, drawn by priority.
+        memory_size: the visits that are kept, each with its observation. Then it forgets its
+            oldest, and with them their counts.
+        encoder: an `Encoder`, or a flax module of your own.
+        learning_rate: Adam's.
+        batch_size: it learns after every so many unmasked observations.
+    """
+    embedding = embedding_of(encoder, 64)
+    coins, replays = _checks.check_size("coins", coins), _checks.check_size("replays", replays)
+    capacity = _checks.check_size("memory_size", memory_size)
+    _checks.check_non_negative("learning_rate", learning_rate)
+
+    def start(key: jax.Array, example: PyTree) -> CoinFlipper:
+        keys = jax.random.split(key, 4)
+        encoder = embedding.init(keys[0], example)
+        size = size_of(embedding, encoder, example)
+        return CoinFlipper(
+            trained=Trained.start(Network(encoder, Linear.draw(keys[0], size, coins, scale=0))),
+            prior=Network(embedding.init(keys[1], example), Linear.draw(keys[2], size, coins)),
+            prior_moments=Moments.empty((coins,)),
+            replay=Memory.empty(new_visits(keys[0], example, coins), capacity),
+            key=keys[3],
+        )
+
+    def read(learner: CoinFlipper, observations: PyTree) -> Estimate:
+        f = outputs(embedding, learner, learner.trained.params, observations)
+        return Estimate((f**2).mean(axis=1), jnp.full(len(f), learner.replay.is_full, jnp.float32))
+
+    def learn(learner: CoinFlipper, batch: PyTree) -> tuple[CoinFlipper, Estimate]:
+        estimate, keys = read(learner, batch), jax.random.split(learner.key, 2 + replays)
+        learner = dataclasses.replace(
+            learner,
+            prior_moments=learner.prior_moments.add(_through(embedding, learner.prior, batch)),
+            replay=learner.replay.add(
+                new_visits(keys[1], batch, coins), jnp.ones(batch_size, bool)
+            ),
+            key=keys[0],
+        )
+
+        def step(learner: CoinFlipper, key: jax.Array) -> tuple[CoinFlipper, None]:
+            return replay_once(embedding, learner, key, batch_size, learning_rate), None
+
+        return jax.lax.scan(step, learner, keys[2:])[0], estimate
+
+    return learned(
+        "coin_flip",
+        embedding,
+        Model(start, read, learn),
+        Rule(_pay),
+        beta=beta,
+        batch_size=batch_size,
+        reads_transitions=False,
+    )
+
+
+def new_visits(key: jax.Array, observations: PyTree, coins: int) -> Visit:
+    size = len(jax.tree.leaves(observations)[0])
+    flips = jax.random.bernoulli(key, jnp.float32(0.5), (size, coins))
+    return Visit(observations, flips, jnp.ones(size, jnp.float32), jnp.zeros(size, jnp.float32))
+
+
+def outputs(
+    embedding: Embedding, learner: CoinFlipper, trained: Network, observations: PyTree
+) -> jax.Array:
+    """f, [B, coins]."""
+    prior = learner.prior_moments.standardised(_through(embedding, learner.prior, observations))
+    return _through(embedding, trained, observations) + prior
+
+
+def priority_of(times_trained: jax.Array, inverse_count: jax.Array) -> jax.Array:
+    return 0.5 / (times_trained + 1) + 0.5 * inverse_count
+
+
+def replay_once(
+    embedding: Embedding, learner: CoinFlipper, key: jax.Array, size: int, learning_rate: Any
+) -> CoinFlipper:
+    stored = learner.replay.entries
+    rows = jax.random.choice(key, learner.replay.capacity, (size,), p=stored.priority)
+    drawn = jax.tree.map(lambda leaf: leaf[rows], stored)
+
+    def objective(trained: Network) -> tuple[jax.Array, jax.Array]:
+        f = outputs(embedding, learner, trained, drawn.observation)
+        labels = 2 * jnp.float32(drawn.coins) - 1
+        return ((f - labels) ** 2).mean(axis=1), (f**2).mean(axis=1)
+
+    trained, inverse_count = learner.trained.descend(objective, learning_rate)
+    times = drawn.times_trained + 1
+    stored = stored._replace(
+        priority=stored.priority.at[rows].set(priority_of(times, inverse_count)),
+        times_trained=stored.times_trained.at[rows].set(times),
+    )
+    replay = dataclasses.replace(learner.replay, entries=stored)
+    return dataclasses.replace(learner, trained=trained, replay=replay)
+
+
+def _through(embedding: Embedding, network: Network, observations: PyTree) -> jax.Array:
+    return network.head(jax.nn.relu(embedding.apply(network.encoder, observations)))
+
+
+def _pay(memory: None, estimate: Estimate, mask: jax.Array, first: jax.Array) -> Result:
+    info = CoinFlipInfo(pseudo_count=1 / estimate.inverse_count, memory_full=estimate.memory_full)
+    return memory, jnp.sqrt(estimate.inverse_count), info

@@ -1,0 +1,106 @@
+"""The disagreement of several forward models (Pathak et al. 2019)."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax._layers import draw_mlp
+from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.base import Bonus, Transition
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, predict_next
+from pseudocount_jax.bonus.learned.encoders import embedding_of, size_of
+from pseudocount_jax.bonus.learned.training import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    Model,
+    Rule,
+    Trained,
+    learned,
+)
+
+# The share of transitions that each member learns from.
+_KEPT = 0.8
+
+
+@pytree_dataclass
+class Ensemble:
+    members: Trained  # [members, ...]
+    encoder: PyTree  # fixed
+    key: jax.Array
+
+
+def disagreement(
+    beta: float | jax.Array = 1.0,
+    *,
+    num_actions: int | None = None,
+    action_size: int | None = None,
+    members: int = 5,
+    hidden: int = HIDDEN,
+    encoder: Any = None,
+    learning_rate: float | jax.Array = LEARNING_RATE,
+    batch_size: int = BATCH_SIZE,
+) -> Bonus:
+    """β times the variance of several predictions of φ(s′), averaged over φ (Pathak et al. 2019).
+
+    φ is random and fixed. Each forward model learns from its own random 80% of the transitions.
+    Where s′ is noise, they all come to predict its mean, so the bonus fades. It takes
+    `Transition`s, and `info` is empty.
+
+    Args:
+        beta: the scale β.
+        num_actions: how many discrete actions there are. Or give:
+        action_size: the length of a continuous action.
+        members: how many forward models there are.
+        hidden: the width of each one's hidden layer.
+        encoder: an `Encoder`, or a flax module of your own.
+        learning_rate: Adam's.
+        batch_size: it takes a gradient step after every so many unmasked items.
+    """
+    embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
+    members, hidden = (
+        _checks.check_size("members", members, 2),
+        _checks.check_size("hidden", hidden),
+    )
+    _checks.check_non_negative("learning_rate", learning_rate)
+
+    def start(key: jax.Array, steps: Transition) -> Ensemble:
+        keys = jax.random.split(key, 2 + members)
+        fixed = embedding.init(keys[0], steps.observation)
+        size = size_of(embedding, fixed, steps.observation)
+        drawn = jax.vmap(lambda key: draw_mlp(key, (size + actions.size, hidden, size)))(keys[2:])
+        return Ensemble(members=Trained.start(drawn), encoder=fixed, key=keys[1])
+
+    def predictions(params: PyTree, fixed: PyTree, steps: Transition) -> jax.Array:
+        """[members, B, features]."""
+        inputs = embedding.apply(fixed, steps.observation), actions.as_inputs(steps.action)
+        return jax.vmap(lambda layers: predict_next(layers, *inputs))(params)
+
+    def read(ensemble: Ensemble, steps: Transition) -> jax.Array:
+        return spread(predictions(ensemble.members.params, ensemble.encoder, steps))
+
+    def learn(ensemble: Ensemble, steps: Transition) -> tuple[Ensemble, jax.Array]:
+        after = embedding.apply(ensemble.encoder, steps.next_observation)
+        key, draw_key = jax.random.split(ensemble.key)
+        is_own = jax.random.bernoulli(draw_key, jnp.float32(_KEPT), (members, len(after)))
+
+        def objective(params: PyTree) -> tuple[jax.Array, jax.Array]:
+            predicted = predictions(params, ensemble.encoder, steps)
+            errors = ((predicted - after[None]) ** 2).mean(axis=2)
+            return jnp.where(is_own, errors, 0).sum(axis=0), spread(predicted)
+
+        trained, readings = ensemble.members.descend(objective, learning_rate)
+        return dataclasses.replace(ensemble, members=trained, key=key), readings
+
+    model, rule = Model(start, read, learn), Rule(lambda memory, read, *_: (memory, read, {}))
+    return learned(
+        "disagreement", embedding, model, rule, beta=beta, batch_size=batch_size, actions=actions
+    )
+
+
+def spread(predictions: jax.Array) -> jax.Array:
+    """[members, B, features] -> [B]."""
+    return predictions.var(axis=0).mean(axis=1)

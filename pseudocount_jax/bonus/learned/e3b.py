@@ -1,0 +1,85 @@
+"""Exploration via elliptical episodic bonuses (Henaff et al. 2022)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax.bonus._normalised import normalised
+from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
+from pseudocount_jax.bonus.learned.encoders import embedding_of
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.wrapping import Result
+
+
+def e3b(
+    beta: float | jax.Array = 1.0,
+    *,
+    num_actions: int | None = None,
+    action_size: int | None = None,
+    ridge: float | jax.Array = 0.1,
+    normalise: bool = True,
+    hidden: int = HIDDEN,
+    encoder: Any = None,
+    learning_rate: float | jax.Array = LEARNING_RATE,
+    batch_size: int = BATCH_SIZE,
+) -> Bonus:
+    """β·b/σ, for b = φ(s′)ᵀC⁻¹φ(s′) and C = λI + Σφφᵀ over the episode (Henaff et al. 2022).
+
+    An episode's first step earns 0. σ is the deviation of all b so far, and b/σ is at most 10. φ
+    is learnt by predicting a from φ(s) and φ(s′). Each environment keeps a square matrix of φ's
+    size, which never fills. It takes `Transition`s, `num_envs` and `first`, and `info` has
+    `elliptical`, which is b, and `inverse_loss`.
+
+    Args:
+        beta: the scale β.
+        num_actions: how many discrete actions there are. Or give:
+        action_size: the length of a continuous action.
+        ridge: λ.
+        normalise: whether to divide by σ.
+        hidden: the width of the inverse model's hidden layer.
+        encoder: an `Encoder`, or a flax module of your own.
+        learning_rate: Adam's.
+        batch_size: it takes a gradient step after every so many unmasked items.
+    """
+    ridge = _checks.as_number("ridge", ridge, _checks.POSITIVE)
+    embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
+
+    def fresh(size: int) -> jax.Array:
+        return jnp.eye(size, dtype=jnp.float32) * jax.lax.rsqrt(
+            jax.lax.stop_gradient(jnp.float32(ridge))
+        )
+
+    def start(reading: Reading, num_envs: int) -> jax.Array:
+        return jnp.tile(fresh(reading.after.shape[1]), (num_envs, 1, 1))
+
+    def pay(roots: jax.Array, reading: Reading, mask: jax.Array, first: jax.Array) -> Result:
+        roots = jnp.where(first[:, None, None], fresh(roots.shape[1])[None], roots)
+        roots, b = jax.vmap(add_to_ellipse)(roots, jnp.where(mask[:, None], reading.after, 0))
+        return (
+            roots,
+            jnp.where(first, 0, b),
+            {"elliptical": b, "inverse_loss": reading.inverse_loss},
+        )
+
+    model, rule = dynamics(embedding, actions, hidden, learning_rate), Rule(pay, start, True)
+    scale = 1.0 if normalise else beta
+    bonus = learned(
+        "e3b", embedding, model, rule, beta=scale, batch_size=batch_size, actions=actions
+    )
+    return normalised(bonus, beta, discount=0.0) if normalise else bonus
+
+
+def add_to_ellipse(root: jax.Array, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """With C⁻¹ = SSᵀ for S = `root`, returns the S of C + φφᵀ, and b = φᵀC⁻¹φ.
+
+    This is C⁻¹ ← C⁻¹ − uuᵀ/(1 + b), for u = C⁻¹φ, in Potter's square-root form. Done on C⁻¹ itself
+    in float32, it loses the small directions, and b can turn negative.
+    """
+    whitened = jnp.matmul(features, root, precision="highest")
+    b = (whitened**2).sum()
+    u = jnp.matmul(root, whitened, precision="highest")
+    return root - jnp.outer(u, whitened / (1 + b + jnp.sqrt(1 + b))), b

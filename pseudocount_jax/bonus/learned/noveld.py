@@ -1,0 +1,51 @@
+"""NovelD: the rise in novelty over a step (Zhang et al. 2021)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax._numerics import root
+from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.learned.distillation import Errors, distillation
+from pseudocount_jax.bonus.learned.encoders import embedding_of
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
+from pseudocount_jax.bonus.wrapping import Result
+
+
+def noveld(
+    beta: float | jax.Array = 1.0,
+    *,
+    alpha: float | jax.Array = 0.5,
+    memory_size: int = MEMORY_SIZE,
+    encoder: Any = None,
+    learning_rate: float | jax.Array = LEARNING_RATE,
+    batch_size: int = BATCH_SIZE,
+) -> Bonus:
+    """β·max(n(s′) − α·n(s), 0) on an episode's first visit to s′, and else 0 (Zhang et al. 2021).
+
+    n is the distance of a trained network's features from a fixed random one's. Visits are counted
+    as in `first_visit`. It takes `Transition`s, with any kind of action, `num_envs` and `first`.
+    `info` is a `VisitInfo`.
+
+    Args:
+        beta: the scale β.
+        alpha: α.
+        memory_size: as in `first_visit`.
+        encoder: an `Encoder`, or a flax module of your own.
+        learning_rate: Adam's.
+        batch_size: it takes a gradient step after every so many unmasked items.
+    """
+    _checks.check_non_negative("alpha", alpha)
+    embedding = embedding_of(encoder, 64)
+
+    def pay(memory: None, errors: Errors, mask: jax.Array, first: jax.Array) -> Result:
+        before, after = jnp.sqrt(errors.before), jnp.sqrt(errors.after)
+        rise = after - jax.lax.stop_gradient(jnp.float32(alpha)) * before
+        return memory, jnp.maximum(rise, 0), {"novelty": after}
+
+    model = distillation(embedding, learning_rate, root)
+    rise = learned("noveld", embedding, model, Rule(pay), beta=beta, batch_size=batch_size)
+    return weighted_by_visits("noveld", rise, lambda visits: visits == 1, memory_size)

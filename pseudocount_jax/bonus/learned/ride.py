@@ -1,0 +1,66 @@
+"""Rewarding impact-driven exploration (Raileanu and Rocktäschel 2020)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax._numerics import root
+from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
+from pseudocount_jax.bonus.learned.encoders import embedding_of
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
+from pseudocount_jax.bonus.wrapping import Result
+
+
+def ride(
+    beta: float | jax.Array = 1.0,
+    *,
+    num_actions: int | None = None,
+    action_size: int | None = None,
+    forward_weight: float | jax.Array = 10.0,
+    inverse_weight: float | jax.Array = 0.1,
+    memory_size: int = MEMORY_SIZE,
+    hidden: int = HIDDEN,
+    encoder: Any = None,
+    learning_rate: float | jax.Array = LEARNING_RATE,
+    batch_size: int = BATCH_SIZE,
+) -> Bonus:
+    """β‖φ(s′) − φ(s)‖/√n, where n is this episode's visits to s′ (Raileanu and Rocktäschel 2020).
+
+    φ is learnt as `icm`'s is, with the forward error not squared. Visits are counted as in
+    `first_visit`. It takes `Transition`s, `num_envs` and `first`, and `info` is a `VisitInfo`.
+
+    Args:
+        beta: the scale β.
+        num_actions: how many discrete actions there are. Or give:
+        action_size: the length of a continuous action.
+        forward_weight: of the forward model's loss.
+        inverse_weight: of the inverse model's.
+        memory_size: as in `first_visit`.
+        hidden: the width of each model's hidden layer.
+        encoder: an `Encoder`, or a flax module of your own.
+        learning_rate: Adam's.
+        batch_size: it takes a gradient step after every so many unmasked items.
+    """
+    _checks.check_non_negative("forward_weight", forward_weight)
+    _checks.check_non_negative("inverse_weight", inverse_weight)
+    embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
+
+    def loss(reading: Any) -> jax.Array:
+        forward, inverse = jax.lax.stop_gradient(jnp.float32([forward_weight, inverse_weight]))
+        return forward * root(reading.forward_error) + inverse * reading.inverse_loss
+
+    model = dynamics(embedding, actions, hidden, learning_rate, loss)
+    impact = learned(
+        "ride", embedding, model, Rule(_pay), beta=beta, batch_size=batch_size, actions=actions
+    )
+    return weighted_by_visits("ride", impact, jax.lax.rsqrt, memory_size)
+
+
+def _pay(memory: None, reading: Reading, mask: jax.Array, first: jax.Array) -> Result:
+    impact = jnp.linalg.norm(reading.after - reading.before, axis=1)
+    return memory, impact, {"inverse_loss": reading.inverse_loss}

@@ -1,0 +1,155 @@
+"""The one loop of the learned bonuses: a model reads each item, and a rule pays for the reading."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax import _checks
+from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.assembly import in_one_row
+from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.learned.batches import Queue, in_batches
+from pseudocount_jax.bonus.learned.encoders import Embedding
+from pseudocount_jax.bonus.moments import LARGEST
+from pseudocount_jax.bonus.screening import screened
+from pseudocount_jax.bonus.transitions import map_observations
+from pseudocount_jax.bonus.wrapping import Result
+
+BATCH_SIZE, LEARNING_RATE = 64, 1e-3
+_MOST_GRADIENT = 40.0
+
+
+class Model(NamedTuple):
+    """Its items are [B, ...], and their observations are shrunk."""
+
+    start: Callable[[jax.Array, Any], PyTree]  # (key, items) -> learner
+    read: Callable[[Any, Any], PyTree]  # (learner, items) -> readings [B, ...]
+    # (learner, batch) -> (learner, the readings before it learnt)
+    learn: Callable[[Any, Any], tuple[Any, PyTree]]
+
+
+class Rule(NamedTuple):
+    """From readings to rewards, a step of N environments at a time."""
+
+    # (memory, readings, mask, first) -> (memory, reward, info)
+    step: Callable[[Any, Any, jax.Array, jax.Array], Result]
+    # (readings [1, ...], num_envs) -> memory
+    start: Callable[[Any, Any], PyTree] = lambda readings, num_envs: None
+    is_episodic: bool = False
+
+
+@pytree_dataclass
+class LearnedState:
+    learner: PyTree
+    queue: Queue
+    memory: PyTree
+
+
+@pytree_dataclass
+class Trained:
+    params: PyTree
+    optimiser: PyTree
+
+    @classmethod
+    def start(cls, params: PyTree) -> "Trained":
+        return cls(params=params, optimiser=_optimiser().init(params))
+
+    def descend(
+        self, objective: Callable[[Any], tuple[jax.Array, PyTree]], learning_rate: Any
+    ) -> tuple["Trained", PyTree]:
+        """One step of Adam on the mean of the losses [B] that `objective` gives, with readings."""
+
+        def mean_loss(params: PyTree) -> tuple[jax.Array, PyTree]:
+            losses, readings = objective(params)
+            return losses.mean(), readings
+
+        gradient, readings = jax.grad(mean_loss, has_aux=True)(self.params)
+        direction, optimiser = _optimiser().update(gradient, self.optimiser)
+        rate = jax.lax.stop_gradient(jnp.float32(learning_rate))
+        params = jax.tree.map(lambda old, up: old - rate * up, self.params, direction)
+        return Trained(params=params, optimiser=optimiser), readings
+
+
+def _optimiser() -> Any:
+    import optax  # here, as it is slow to import
+
+    return optax.chain(optax.clip_by_global_norm(_MOST_GRADIENT), optax.scale_by_adam())
+
+
+def together(*models: Model) -> Model:
+    """Their learners and readings are tuples."""
+
+    def start(key: jax.Array, items: PyTree) -> tuple:
+        keys = jax.random.split(key, len(models))
+        return tuple(model.start(keys[index], items) for index, model in enumerate(models))
+
+    def read(learners: tuple, items: PyTree) -> tuple:
+        return tuple(model.read(own, items) for model, own in zip(models, learners, strict=True))
+
+    def learn(learners: tuple, batch: PyTree) -> tuple[tuple, tuple]:
+        results = [model.learn(own, batch) for model, own in zip(models, learners, strict=True)]
+        learners, readings = zip(*results, strict=True)
+        return learners, readings
+
+    return Model(start, read, learn)
+
+
+def learned(
+    name: str,
+    embedding: Embedding,
+    model: Model,
+    rule: Rule,
+    *,
+    beta: float | jax.Array,
+    batch_size: int,
+    reads_transitions: bool = True,
+    actions: Actions | None = None,
+) -> Bonus:
+    """Each item is read by the model as it stands, which learns after every `batch_size` items."""
+    _checks.check_non_negative("beta", beta)
+    batch_size = _checks.check_size("batch_size", batch_size)
+    shrunk: Callable[[Any], Any] = embedding.shrunk
+    if reads_transitions:
+        shrunk = functools.partial(map_observations, embedding.shrunk)
+
+    def start(key: jax.Array, example: PyTree, num_envs: int | None) -> LearnedState:
+        learner = model.start(key, example := shrunk(example))
+        memory = rule.start(jax.eval_shape(model.read, learner, example), num_envs)
+        return LearnedState(learner=learner, queue=Queue.empty(example, batch_size), memory=memory)
+
+    def learn(state: LearnedState, rollout: PyTree, mask: jax.Array, first: jax.Array) -> Result:
+        items = shrunk(jax.tree.map(in_one_row, rollout))
+        learner, queue, readings = in_batches(
+            model.learn, model.read, state.learner, state.queue, items, mask.ravel()
+        )
+        readings = jax.tree.map(lambda leaf: leaf.reshape(*mask.shape, *leaf.shape[1:]), readings)
+
+        def pay(memory: PyTree, row: tuple) -> tuple[PyTree, tuple]:
+            memory, reward, info = rule.step(memory, *row)
+            return memory, (reward, info)
+
+        memory, (reward, info) = jax.lax.scan(pay, state.memory, (readings, mask, first))
+        return LearnedState(learner=learner, queue=queue, memory=memory), scaled(reward), info
+
+    def score(state: LearnedState, items: PyTree) -> jax.Array:
+        readings = model.read(state.learner, shrunk(items))
+        everywhere = jnp.ones(len(jax.tree.leaves(readings)[0]), bool)
+        return scaled(rule.step(state.memory, readings, everywhere, ~everywhere)[1])
+
+    def scaled(reward: jax.Array) -> jax.Array:
+        return jax.lax.stop_gradient(jnp.float32(beta)) * reward
+
+    return screened(
+        name,
+        start,
+        learn,
+        score,
+        reads_transitions=reads_transitions,
+        actions=actions,
+        is_episodic=rule.is_episodic,
+        largest=LARGEST,
+    )

@@ -1,0 +1,68 @@
+"""A memory of fixed size, for an episode or for a whole run."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+
+from pseudocount_jax._pytree import PyTree, pytree_dataclass
+
+
+@pytree_dataclass
+class Memory:
+    """Once it is full, each new entry takes the place of the oldest."""
+
+    entries: PyTree  # [capacity, ...]
+    size: jax.Array  # [] int32
+    next_slot: jax.Array  # [] int32
+
+    @classmethod
+    def empty(cls, example: PyTree, capacity: int) -> "Memory":
+        """`example` is a batch of entries, of which only shapes and dtypes are read."""
+        entries = jax.tree.map(
+            lambda leaf: jnp.zeros((capacity, *leaf.shape[1:]), leaf.dtype), example
+        )
+        return cls(
+            entries=entries, size=jnp.zeros((), jnp.int32), next_slot=jnp.zeros((), jnp.int32)
+        )
+
+    @property
+    def capacity(self) -> int:
+        return jax.tree.leaves(self.entries)[0].shape[self.size.ndim]
+
+    @property
+    def is_full(self) -> jax.Array:
+        return self.size == self.capacity
+
+    @property
+    def is_used(self) -> jax.Array:
+        """[capacity]."""
+        return jnp.arange(self.capacity, dtype=jnp.int32) < self.size
+
+    def cleared(self, condition: jax.Array) -> "Memory":
+        size, next_slot = (jnp.where(condition, 0, count) for count in (self.size, self.next_slot))
+        return dataclasses.replace(self, size=size, next_slot=next_slot)
+
+    def add(self, entries: PyTree, mask: jax.Array) -> "Memory":
+        """Takes in the `entries` [n, ...] where `mask` [n] is true, in order."""
+        places, added = jnp.cumsum(mask, dtype=jnp.int32) - 1, mask.sum(dtype=jnp.int32)
+        is_kept = mask & (places >= added - self.capacity)
+        slots = jnp.where(is_kept, (self.next_slot + places) % self.capacity, self.capacity)
+        return Memory(
+            entries=jax.tree.map(
+                lambda old, new: old.at[slots].set(new, mode="drop"), self.entries, entries
+            ),
+            size=jnp.minimum(self.size + added, self.capacity),
+            next_slot=(self.next_slot + added) % self.capacity,
+        )
+
+
+def one_for_each(num_envs: int, memory: Memory) -> Memory:
+    return jax.vmap(lambda: memory, axis_size=num_envs)()
+
+
+def nearest(memory: Memory, point: jax.Array, k: int) -> jax.Array:
+    """The k least squared distances from `point` [D], in order, and ∞ for want of entries."""
+    # Not by a matrix product, whose rounding would leave a point some way from itself.
+    squares = ((memory.entries - point[None]) ** 2).sum(axis=1)
+    return -jax.lax.top_k(jnp.where(memory.is_used, -squares, -jnp.inf), k)[0]

@@ -1,0 +1,162 @@
+"""What each learned bonus is known for."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.bonus import Encoder, Transition
+from pseudocount_jax.bonus.learned.e3b import add_to_ellipse
+from pseudocount_jax.bonus.learned.encoders import category_code, embedding_of
+from tests.bonus.test_learned import CASES
+
+KEY, ENVS = jax.random.key(0), 8
+pytestmark = pytest.mark.usefixtures("optimised")
+
+
+def trained(bonus, steps, first=None):
+    """The first state, the last, and the rewards and info."""
+    first = np.zeros(steps.action.shape[:2], bool) if first is None else first
+
+    @jax.jit
+    def train(steps):
+        start = bonus.init(
+            KEY, jax.tree.map(lambda leaf: leaf[0, 0], steps), num_envs=first.shape[1]
+        )
+        return start, *bonus.update_many(start, steps, first=first)
+
+    return train(steps)
+
+
+def walk(random, length, places):
+    """Steps left and right round a ring, as indices."""
+    actions = random.integers(2, size=(length, ENVS))
+    after = np.cumsum(2 * actions - 1, axis=0)
+    return Transition((after - 2 * actions + 1) % places, actions, after % places)
+
+
+def shown(pictures, steps):
+    return Transition(pictures[steps.observation], steps.action, pictures[steps.next_observation])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_with_its_defaults_each_pays_clearly_more_for_a_strange_grid(name):
+    random = np.random.default_rng(0)
+    grids = random.integers(11, size=(4 + ENVS, 3, 3, 2), dtype=np.uint8)
+    options = {} if name in ("noveld", "re3", "coin_flip") else {"num_actions": 2}
+    bonus = pc.bonus.on_transitions(getattr(pc.bonus, name)(**options))
+    steps = shown(grids, walk(random, 600, 4))
+    _, state, _, _ = trained(bonus, steps)
+    familiar = jax.tree.map(lambda leaf: leaf[-1], steps)
+    # Disagreement is about where a step starts, and the others about where it ends.
+    strange = familiar._replace(
+        **{"observation" if name == "disagreement" else "next_observation": grids[4:]}
+    )
+    query = jax.jit(bonus.query)
+    assert query(state, strange).min() > 3 * query(state, familiar).max()
+
+
+def test_e3bs_inverse_stays_true_over_ten_thousand_steps():
+    """With features far from 0 that move in few directions, as an embedding's do."""
+    random = np.random.default_rng(0)
+    features = 30 + 10 * random.normal(size=(10_000, 4)) @ random.normal(size=(4, 32))
+    features = np.float32(features + 0.01 * random.normal(size=features.shape))
+    _, b = jax.lax.scan(add_to_ellipse, jnp.eye(32) / 0.1**0.5, features)
+    for step in (1, 10, 100, 1000, 9999):
+        past, own = np.float64(features[:step]), np.float64(features[step])
+        wanted = own @ np.linalg.solve(0.1 * np.eye(32) + past.T @ past, own)
+        assert b[step] == pytest.approx(wanted, rel=2e-3)
+
+
+def test_icms_embedding_comes_to_ignore_noise_that_actions_do_not_affect():
+    random = np.random.default_rng(0)
+
+    def noisy(places):
+        return np.float32(
+            np.concatenate([np.eye(6)[places], random.normal(size=(*places.shape, 6))], -1)
+        )
+
+    steps = walk(random, 8000, 6)
+    steps = Transition(noisy(steps.observation), steps.action, noisy(steps.next_observation))
+    *states, _, _ = trained(pc.bonus.icm(num_actions=2), steps)
+    probes = noisy(np.repeat(np.arange(6), 200))
+
+    def noise_share(state):
+        features = embedding_of(None, 64).apply(state.inner.learner.params.encoder, probes)
+        return features.reshape(6, 200, -1).var(axis=1).mean() / features.var(axis=0).mean()
+
+    assert noise_share(states[0]) > 0.7
+    assert noise_share(states[1]) < 0.1
+
+
+def test_disagreement_fades_on_pure_noise_where_an_error_could_not():
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(8001, ENVS, 6)).astype(np.float32)
+    steps = Transition(noise[:-1], random.integers(2, size=(8000, ENVS)), noise[1:])
+    start, _, rewards, _ = trained(pc.bonus.disagreement(num_actions=2), steps)
+    least_error = (
+        embedding_of(None, 64).apply(start.inner.learner.encoder, noise[:, 0]).var(0).mean()
+    )
+    assert rewards[-100:].mean() < 0.02 * min(rewards[:8].mean(), least_error)
+
+
+def test_coin_flips_count_visits():
+    visits = np.repeat([4, 16, 64, 256], 8)
+    states = np.random.default_rng(0).permutation(np.repeat(np.arange(32), visits))
+    bonus, table = pc.bonus.coin_flip(replays=32), np.eye(64, dtype=np.float32)
+    state, _, info = jax.jit(bonus.update_many)(bonus.init(KEY, table[0]), table[states, None])
+    counts = bonus.query(state, table) ** -2
+    np.testing.assert_allclose(
+        np.log2(np.median(counts[:32].reshape(4, 8), 1)), [2, 4, 6, 8], atol=1
+    )
+    assert 0.25 < np.median(counts[32:]) < 2
+    assert not info.memory_full.any()
+
+
+@pytest.mark.parametrize("make", [pc.bonus.ride, pc.bonus.e3b, pc.bonus.ngu])
+def test_an_episodic_memory_clears_only_for_the_environment_that_reset(make):
+    """Two environments go round and round. One starts again, and the next state is new to it."""
+    bonus = make(num_actions=2, encoder=Encoder(size=8, hidden=()), batch_size=100)
+    places = np.tile(np.arange(25)[:, None] % 4, (1, 3))
+    steps = shown(np.eye(4, dtype=np.float32), Transition(places[:-1], 0 * places[1:], places[1:]))
+    first = np.zeros((24, 3), bool)
+    first[0] = first[20, 1] = True
+    rewards = trained(bonus, steps, first)[2]
+    np.testing.assert_array_equal(rewards[:, 0], rewards[:, 2])
+    assert rewards[21, 1] > 2 * rewards[21, 0]
+    assert rewards[21, 0] < 1.5 * rewards[17, 0]
+
+
+def test_small_categories_are_equally_far_apart_and_no_two_are_confused():
+    code = np.asarray(category_code(jnp.arange(256, dtype=jnp.uint8)[:, None]))
+    np.testing.assert_array_equal(code[:16] @ code[:16].T, np.eye(16))
+    assert len(np.unique(code, axis=0)) == 256
+    assert len(np.unique(category_code(jnp.array([[-1], [15], [2**30 + 15]])), axis=0)) == 3
+
+
+def test_frames_are_read_alike_with_their_channels_first_or_last():
+    frames = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
+    shrunk = embedding_of(None, 8).shrunk
+    wanted = frames.reshape(2, 42, 2, 42, 2, 4).sum(axis=(2, 4)) // 4
+    np.testing.assert_array_equal(shrunk(jnp.asarray(frames)), wanted)
+    np.testing.assert_array_equal(shrunk(jnp.moveaxis(frames, 3, 1)), wanted)
+
+
+def test_a_users_encoder_gets_observations_as_they_come_and_is_trained():
+    class Both(nn.Module):
+        @nn.compact
+        def __call__(self, seen):
+            return nn.Dense(8)(jnp.hstack([nn.Embed(6, 8)(seen["place"]), seen["clock"]]))
+
+    steps, clock = walk(np.random.default_rng(0), 1500, 6), np.ones((1500, ENVS, 1))
+    steps = Transition(*(
+        {"place": steps.observation, "clock": clock}, steps.action,
+        {"place": steps.next_observation, "clock": clock},
+    ))  # fmt: skip
+    bonus = pc.bonus.e3b(num_actions=2, encoder=Both(), normalise=False, learning_rate=1e-2)
+    start, state, _, info = trained(bonus, steps)
+    assert info["inverse_loss"][-10:].mean() < 0.05
+    before, after = (each.inner.learner.params.encoder["params"] for each in (start, state))
+    assert abs(after["Embed_0"]["embedding"] - before["Embed_0"]["embedding"]).max() > 0.05
