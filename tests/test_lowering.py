@@ -10,6 +10,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr
 import pseudocount_jax as pc
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.parts.agents import AGENTS
+from tests.bonus.test_learned import CASES, FIRST
 
 KEY = jax.random.key(0)
 SEEDS = 2
@@ -73,6 +74,18 @@ def test_a_bonus_lowers(bonus, rollout):
         return paid, bonus.query(state, rollout[0])
 
     check(use, KEY, rollout, np.zeros((3, 2), bool))
+
+
+@pytest.mark.parametrize("name", ["ride", "disagreement", "e3b", "ngu", "re3", "coin_flip"])
+def test_a_learned_bonus_lowers(name):
+    bonus, steps, _ = CASES[name]
+    bonus = pc.bonus.on_transitions(bonus)
+
+    def use(steps, first):
+        state = bonus.init(KEY, jax.tree.map(lambda leaf: leaf[0, 0], steps), num_envs=3)
+        return bonus.update_many(state, steps, first=first)
+
+    check(use, steps, FIRST)
 
 
 @pytest.mark.parametrize("potential", POTENTIALS.values(), ids=POTENTIALS)

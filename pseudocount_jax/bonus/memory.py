@@ -47,14 +47,21 @@ class Memory:
         """Takes in the `entries` [n, ...] where `mask` [n] is true, in order."""
         places, added = jnp.cumsum(mask, dtype=jnp.int32) - 1, mask.sum(dtype=jnp.int32)
         is_kept = mask & (places >= added - self.capacity)
-        slots = jnp.where(is_kept, (self.next_slot + places) % self.capacity, self.capacity)
+        slots = (self.next_slot + places) % self.capacity
         return Memory(
-            entries=jax.tree.map(
-                lambda old, new: old.at[slots].set(new, mode="drop"), self.entries, entries
-            ),
+            entries=with_rows(self.entries, slots, entries, is_kept),
             size=jnp.minimum(self.size + added, self.capacity),
             next_slot=(self.next_slot + added) % self.capacity,
         )
+
+
+def with_rows(tree: PyTree, rows: jax.Array, new: PyTree, mask: jax.Array) -> PyTree:
+    """Writes `new` [n, ...] to `rows` [n] of each leaf where `mask` is true. Those must differ."""
+    past_end = len(jax.tree.leaves(tree)[0]) + jnp.arange(len(rows), dtype=rows.dtype)
+    rows = jnp.where(mask, rows, past_end)
+    return jax.tree.map(
+        lambda old, part: old.at[rows].set(part, mode="drop", unique_indices=True), tree, new
+    )
 
 
 def one_for_each(num_envs: int, memory: Memory) -> Memory:

@@ -56,7 +56,8 @@ class RunSettings(Settings):
         "cts",
         read_bonus,
         f"one of {', '.join(BONUSES)}; your own module:factory; or a sum or product of such"
-        " terms as 'episodic(simhash)+normalised(cts)' and 'first_visit(rnd)*e3b'",
+        " terms as 'episodic(simhash)+normalised(cts)' and 'first_visit(rnd)*e3b'. In grid worlds"
+        " the default is first_visit",
     )
     preset: str = setting("quick", choice(PRESETS), "quick suits a laptop; paper is as published")
     seeds: int = setting(1, count(1, 100_000), f"how many seeds to train, up to {MOST_SEEDS:,}")
@@ -181,9 +182,12 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     """The run's own settings, its parts, and what their presets say. Other settings are unread."""
     of_run = {name: given[name] for name in SECTIONS["the run"] if name in given}
     run = RunSettings(**of_run)
-    env, agent, bonus = env_part(run.env), AGENTS[run.agent], bonus_part(run.bonus)
+    env, agent = env_part(run.env), AGENTS[run.agent]
     tags = [run.preset, run.agent, *env_tags(run.env, env)]
     tags += ["recurrent"] * switch("recurrent", given.get("recurrent", False))
+    if "bonus" not in given and "cells" in tags:
+        run = dataclasses.replace(run, bonus="first_visit")
+    bonus = bonus_part(run.bonus)
     preset = agent.preset_values(tags) | env.preset_values(tags) | bonus.preset_values(tags)
     option = agent.options["network"]
     network = option.read("network", given.get("network", preset.get("network", option.default)))

@@ -8,6 +8,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.parts.agents import AGENTS
 from pseudocount_jax.runs.parts.bonuses import BONUSES
+from pseudocount_jax.runs.parts.learned_bonuses import LEARNED
 from tests.processes import tables
 
 pytestmark = pytest.mark.usefixtures("broadcasting")
@@ -26,10 +27,12 @@ def test_every_bonus_takes_every_kind_of_observation(name, env):
         with pytest.raises(pc.InputError, match="takes vectors"):
             config.build_bonus(made)
         return
-    bonus = config.build_bonus(made)
+    bonus = pc.bonus.on_transitions(config.build_bonus(made))
 
     def paid(seen):
-        return bonus.update_many(bonus.init(jax.random.key(0), seen[0, 0], num_envs=2), seen)[1]
+        steps = pc.bonus.Transition(seen, made.zero_actions(3, 2), seen)
+        state = bonus.init(jax.random.key(0), jax.tree.map(lambda x: x[0, 0], steps), num_envs=2)
+        return bonus.update_many(state, steps, first=np.ones((3, 2), bool))[1]
 
     rollout = jax.ShapeDtypeStruct((3, 2, *made.observation_shape), made.observation_dtype)
     assert jax.eval_shape(paid, rollout).shape == (3, 2)
@@ -37,7 +40,7 @@ def test_every_bonus_takes_every_kind_of_observation(name, env):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("env", ENVS)
-@pytest.mark.parametrize("bonus", ["pixelcnn", "simhash", "rnd"])
+@pytest.mark.parametrize("bonus", ["pixelcnn", "simhash", "rnd", *LEARNED])
 @pytest.mark.parametrize("agent", AGENTS)
 def test_every_agent_trains_with_every_bonus(agent, bonus, env, tmp_path):
     pytest.importorskip(ENVS[env])
@@ -68,6 +71,27 @@ def test_a_gymnax_run_on_the_bonus_alone_keeps_the_score_and_resumes_to_the_byte
     played = pc.runs.evaluate(trained, episodes=2, gif=tmp_path / "a.gif")
     assert played.scores.tolist() == [-25, -25]
     assert (played.bonus > 0).all()
+
+
+def test_learned_bonuses_on_continuous_actions_resume_to_the_byte_and_tell_of_a_full_memory(
+    tmp_path, capsys
+):
+    pytest.importorskip("gymnax")
+    settings = {"env": "Pendulum-v1", "agent": "a2c", "bonus": "ride*coin_flip", "frames": 800}
+    settings |= {"num_envs": 4, "bonus_memory": 50, "bonus_batch": 24, "log_every": 128}
+
+    def stop_halfway(rows):
+        if rows[-1]["frame"] > 300:
+            raise KeyError
+
+    alone = pc.runs.train(out=tmp_path / "alone", **settings)
+    assert "memory filled" in capsys.readouterr().err
+    with pytest.raises(KeyError):
+        pc.runs.train(out=tmp_path / "stopped", callback=stop_halfway, **settings)
+    pc.runs.train(out=tmp_path / "stopped", **settings)
+    assert tables(tmp_path / "stopped") == tables(alone.folder)
+    assert (alone.metrics["bonus"] > 0).all()
+    assert (pc.runs.evaluate(pc.runs.load_seed(alone.folder), episodes=1).bonus > 0).all()
 
 
 def test_what_our_agents_cannot_take_is_refused_before_anything_is_written(tmp_path):

@@ -6,6 +6,7 @@ import sys
 from typing import Literal
 
 import jax
+import numpy as np
 import pytest
 
 import pseudocount_jax as pc
@@ -149,6 +150,19 @@ def test_each_term_of_a_sum_has_its_own_beta():
     )
     _, reward, _ = bonus.update(state, step, first=seen[:, 0] > 0)
     assert reward.tolist() == pytest.approx([2 * (1 + 0.25), 2 * (1 + 0.25 / 2**0.5)])
+
+
+def test_a_product_has_the_beta_of_its_first_factor_and_binds_tighter_than_a_sum():
+    given = {"env": lab.corridor, "simhash_table_size": 64, "num_envs": 2}
+    text = "First-Visit(simhash) * simhash + first_visit"
+    config = configure(bonus=text, first_visit_simhash_beta=3, first_visit_beta=0.5, **given)
+    assert config.run.bonus == "first_visit(simhash)*simhash+first_visit"
+    assert "simhash_beta" not in config.values
+    env = config.build_env(2, [0], None)
+    bonus, seen = config.build_bonus(env), env.reset(None)[1].observation
+    state = bonus.init(jax.random.key(0), seen[0], num_envs=2)
+    _, rewards, _ = bonus.update_many(state, seen[None].repeat(2, 0), first=np.zeros((2, 2), bool))
+    np.testing.assert_allclose(rewards, [[3 + 0.5, 3 / 2 + 0.5], [0, 0]], rtol=1e-6)
 
 
 def test_a_number_is_traced_only_if_the_factory_can_take_it_so():

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax.bonus.memory import with_rows
 
 
 @pytree_dataclass
@@ -35,23 +36,21 @@ def in_batches(
     `learn(learner, batch)` also returns what `read(learner, batch)` would, so that most items pass
     through a network only once. Returns the learner, the queue, and what was read of each item.
     """
-    batch_size, past_end = len(jax.tree.leaves(queue.items)[0]), len(mask)
+    batch_size, total = len(jax.tree.leaves(queue.items)[0]), mask.sum(dtype=jnp.int32)
     window = jnp.arange(min(batch_size, len(mask)), dtype=jnp.int32)
-    order = jnp.nonzero(mask, size=len(mask) + len(window), fill_value=past_end)[0]
-    total = mask.sum(dtype=jnp.int32)
+    # The unmasked rows come first.
+    order = jnp.pad(jnp.argsort(~mask, stable=True), (0, len(window)))
 
-    def enqueue(queued: PyTree, size: jax.Array, done: jax.Array) -> tuple:
-        """Takes as many more as fit. Returns the queue's items, the new ones, and their rows."""
-        fits = window < jnp.minimum(batch_size - size, total - done)
-        rows = jnp.where(fits, order[done + window], past_end)
-        new = _taken(items, rows)
-        return _put(queued, jnp.where(fits, size + window, batch_size), new), new, rows
+    def next_rows(size: jax.Array, done: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The rows that come next, and which of them fit a queue that holds `size`."""
+        return order[done + window], window < jnp.minimum(batch_size - size, total - done)
 
     def learn_one(_: jax.Array, carry: tuple) -> tuple:
         learner, queued, size, done, readings = carry
-        queued, _, rows = enqueue(queued, size, done)
+        rows, fits = next_rows(size, done)
+        queued = with_rows(queued, size + window, _taken(items, rows), fits)
         learner, of_batch = learn(learner, queued)
-        readings = _put(readings, rows, _taken(of_batch, size + window))
+        readings = with_rows(readings, rows, _taken(of_batch, size + window), fits)
         return learner, queued, jnp.int32(0), done + batch_size - size, readings
 
     shapes = jax.eval_shape(read, learner, items)
@@ -59,17 +58,14 @@ def in_batches(
     start = learner, queue.items, queue.size, jnp.int32(0), readings
     full_batches = (queue.size + total) // batch_size
     learner, queued, size, done, readings = jax.lax.fori_loop(0, full_batches, learn_one, start)
-    queued, rest, rows = enqueue(queued, size, done)
+    rows, fits = next_rows(size, done)
+    rest = _taken(items, rows)
     readings = jax.lax.cond(
-        done < total, lambda: _put(readings, rows, read(learner, rest)), lambda: readings
+        done < total, lambda: with_rows(readings, rows, read(learner, rest), fits), lambda: readings
     )
+    queued = with_rows(queued, size + window, rest, fits)
     return learner, Queue(items=queued, size=size + total - done), readings
 
 
 def _taken(tree: PyTree, rows: jax.Array) -> PyTree:
     return jax.tree.map(lambda leaf: leaf.at[rows].get(mode="clip"), tree)
-
-
-def _put(tree: PyTree, rows: jax.Array, new: PyTree) -> PyTree:
-    """Rows past the end are dropped."""
-    return jax.tree.map(lambda old, part: old.at[rows].set(part, mode="drop"), tree, new)

@@ -169,9 +169,10 @@ def replay_once(
 
     trained, inverse_count = learner.trained.descend(objective, learning_rate)
     times = drawn.times_trained + 1
+    # A row may be drawn twice, and the order of two plain writes is not fixed.
     stored = stored._replace(
-        priority=stored.priority.at[rows].set(priority_of(times, inverse_count)),
-        times_trained=stored.times_trained.at[rows].set(times),
+        priority=stored.priority.at[rows].min(0).at[rows].max(priority_of(times, inverse_count)),
+        times_trained=stored.times_trained.at[rows].max(times),
     )
     replay = dataclasses.replace(learner.replay, entries=stored)
     return dataclasses.replace(learner, trained=trained, replay=replay)

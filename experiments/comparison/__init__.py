@@ -1,0 +1,1 @@
+"""Every bonus, and none, on a small suite, with equal tuning."""
