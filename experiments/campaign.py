@@ -65,8 +65,25 @@ def scores_at(runs: list[pc.runs.Results], frames: np.ndarray) -> np.ndarray:
 def finished_table(path: Path, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
     """`make(*arguments)`, kept at `path` and not made twice. The path must name the settings."""
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.unfinished")
-        make(*arguments).to_csv(draft, index=False)
-        draft.replace(path)
+        _save(make(*arguments), path)
     return pd.read_csv(path)
+
+
+def grow_table(
+    path: Path, labels: dict[str, Any], make: Callable[..., pd.DataFrame], *arguments: Any
+) -> None:
+    """Adds the rows of `make(*arguments)` under `labels`, unless the table has those already."""
+
+    def stored() -> list[pd.DataFrame]:
+        return [pd.read_csv(path)] if path.exists() else []
+
+    if not any(table[list(labels)].eq(labels).all(axis=1).any() for table in stored()):
+        rows = make(*arguments)
+        _save(pd.concat([*stored(), rows.assign(**labels)[[*labels, *rows]]]), path)
+
+
+def _save(table: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.unfinished")
+    table.to_csv(draft, index=False)
+    draft.replace(path)

@@ -1,9 +1,11 @@
 """What the presets learn in each family, with a memory, and with continuous actions."""
 
+from pathlib import Path
+
 import pandas as pd
 
 import pseudocount_jax as pc
-from experiments.campaign import options_from, parser_for
+from experiments.campaign import grow_table, options_from, parser_for
 
 _PLAIN = {"bonus": "none"}
 # Each is the settings of a run. Whatever is left out is the preset's.
@@ -43,22 +45,22 @@ RUNS = {
 }
 
 
+def trained(out: Path, name: str) -> pd.DataFrame:
+    """The presets were tuned on seeds 0 to 7."""
+    results = pc.runs.train(out=out / name, first_seed=100, **RUNS[name])
+    early = pd.DataFrame(results.episodes).groupby("seed").head(16).groupby("seed")["return"].mean()
+    scores = {"first_16_episodes": early.to_numpy(), "score": results.final_scores()}
+    return pd.DataFrame({"seed": results.seeds, **scores}).round(3)
+
+
 def main() -> None:
     parser = parser_for("families", __doc__)
     parser.add_argument("--runs", nargs="+", choices=list(RUNS), default=list(RUNS))
-    parser.add_argument("--first-seed", default=100, help="the presets were tuned on 0 to 5")
     options = options_from(parser)
-    tables = []
+    path = options.out / "families.csv"
     for name in options.runs:
-        results = pc.runs.train(out=options.out / name, first_seed=options.first_seed, **RUNS[name])
-        first = (
-            pd.DataFrame(results.episodes).groupby("seed").head(16).groupby("seed")["return"].mean()
-        )
-        scores = {"first_16_episodes": first.to_numpy(), "score": results.final_scores()}
-        tables.append(pd.DataFrame({"run": name, "seed": results.seeds, **scores}).round(3))
-    table = pd.concat(tables)
-    table.to_csv(options.out / "families.csv", index=False)
-    print(table.groupby("run", sort=False)["score"].agg(["min", "median", "max"]))
+        grow_table(path, {"run": name}, trained, options.out, name)
+    print(pd.read_csv(path).groupby("run", sort=False)["score"].agg(["min", "median", "max"]))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ BONUSES = {
     "Binned": pc.bonus.select(
         pc.bonus.binned(bounds=(0, np.full(np.prod(SHAPE), 256)), bins=3), jnp.ravel
     ),
+    "Coin flips": pc.bonus.coin_flip(),
 }
 
 

@@ -24,6 +24,7 @@ REDUCED = {
 }
 SLOW_COMMANDS = {
     "README.md",
+    "bonuses.md",
     "environments.md",
     "long-runs.md",
     "own-parts.md",

@@ -5,13 +5,14 @@ as its bonuses finish, and what a table has is not run again. To use two cores, 
 with different --tasks.
 """
 
+import functools
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import pseudocount_jax as pc
-from experiments.campaign import options_from, parser_for
+from experiments.campaign import grow_table, options_from, parser_for
 from experiments.comparison import suite
 from experiments.comparison.figure import draw, summarise
 
@@ -28,7 +29,7 @@ def trial(out: Path, task: str, bonus: str, beta: float, seeds: range, frames: i
     )
     curve = results.scores_at(np.linspace(0, frames, 11)[1:])
     scores = {"score": results.final_scores(), "mean_of_curve": np.nanmean(curve, axis=1)}
-    labels = {"bonus": bonus, "frames": frames, "beta": beta, "seed": seeds}
+    labels = {"frames": frames, "beta": beta, "seed": seeds}
     return pd.DataFrame(labels | scores).round(4)
 
 
@@ -57,16 +58,11 @@ def main() -> None:
     options = options_from(parser)
     name = "full" if options.full else "small"
     tables = (options.tables or options.out) / name
-    tables.mkdir(parents=True, exist_ok=True)
 
     for task in [] if options.draw_only else options.tasks:
-        path = tables / f"{task}.csv"
-        for bonus in options.bonuses:
-            done = [pd.read_csv(path)] if path.exists() else []
-            if suite.can_run(task, bonus) and not (done and bonus in set(done[0].bonus)):
-                rows = piece(options.out / name, task, bonus, suite.SIZES[name])
-                pd.concat([*done, rows]).to_csv(draft := path.with_suffix(".draft"), index=False)
-                draft.replace(path)
+        for bonus in filter(functools.partial(suite.can_run, task), options.bonuses):
+            arguments = options.out / name, task, bonus, suite.SIZES[name]
+            grow_table(tables / f"{task}.csv", {"bonus": bonus}, piece, *arguments)
     if not any(tables.glob("*.csv")):
         parser.error(f"{tables} has no tables yet. Leave out --draw-only, or give --tables.")
     summary = summarise(tables)

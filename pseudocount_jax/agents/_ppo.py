@@ -22,9 +22,6 @@ class PPOConfig(OnPolicyConfig):
     epochs: int = setting(2, count(), "passes over each rollout")
     minibatches: int = setting(4, count(), "updates in each pass")
     ratio_clip: float = setting(0.1, number(above=True), "ε of the clipped objective")
-    advantage_epsilon: float = setting(
-        1e-8, number(above=True), "added to the advantages' deviation, so that noise stays small"
-    )
 
 
 def ppo(
@@ -62,7 +59,6 @@ def ppo(
             values,
             batch,
             ratio_clip=config.ratio_clip * annealing,
-            advantage_epsilon=config.advantage_epsilon,
             value_cost=config.value_cost,
             entropy_cost=config.entropy_cost,
         ),

@@ -40,17 +40,16 @@ def ppo_loss(
     ratio_clip: float | jax.Array,
     value_cost: float,
     entropy_cost: float,
-    advantage_epsilon: float = 1e-8,
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
     """The clipped loss of PPO (Schulman et al. 2017) and its parts, as means over the batch.
 
     `logits` are [B, actions], or a `Gaussian`, and `values` are [B]. The advantages are
-    centred here, and divided by their deviation plus `advantage_epsilon`.
+    normalised here.
     """
     logits, values, batch = jax.tree.map(at_least_float32, (logits, values, batch))
     centred = batch.advantage - masked_mean(batch.advantage, batch.valid)
     deviation = jnp.sqrt(masked_mean(centred**2, batch.valid))
-    advantage = jax.lax.stop_gradient(centred / (deviation + advantage_epsilon))
+    advantage = jax.lax.stop_gradient(centred / (deviation + 1e-8))
     ratio = jnp.exp(log_prob_of(logits, batch.action) - batch.log_prob)
     clipped = jnp.clip(ratio, 1 - ratio_clip, 1 + ratio_clip)
     gain = jnp.minimum(ratio * advantage, clipped * advantage)

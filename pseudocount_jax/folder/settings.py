@@ -42,7 +42,7 @@ _ON_POLICY = {
 # By owner, each setting that a folder may lack, and the value at which a run does what it did
 # without the setting. Every new setting needs an entry, and no entry ever changes.
 WHEN_ABSENT: dict[tuple[str, str], dict[str, Any]] = {
-    ("agent", "ppo"): _ANY_AGENT | _ON_POLICY | {"advantage_epsilon": 1e-8},
+    ("agent", "ppo"): _ANY_AGENT | _ON_POLICY,
     ("agent", "a2c"): _ANY_AGENT | _ON_POLICY,
     ("agent", "dqn"): _ANY_AGENT,
     ("suite", GYMNAX): {"memory_length": None},

@@ -36,10 +36,6 @@ def test_both_losses_of_a_gaussian_by_hand():
     both = dataclasses.replace(batch, valid=jnp.ones(2, bool))
     loss, _ = pc.agents.ppo_loss(policy, jnp.zeros(2), both, ratio_clip=0.2, **costs)
     assert loss == pytest.approx(-(1.1 - 0.8) / 2 + 0.25 - 0.1 * entropy, abs=1e-6)
-    loss, _ = pc.agents.ppo_loss(
-        policy, jnp.zeros(2), both, ratio_clip=0.2, advantage_epsilon=2, **costs
-    )
-    assert loss == pytest.approx(-(1.1 - 0.8) / 4 + 0.25 - 0.1 * entropy, abs=1e-6)
 
 
 def test_draws_have_the_gaussians_moments():

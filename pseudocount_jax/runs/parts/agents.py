@@ -52,7 +52,15 @@ AGENTS = {
                 "learning_rate": 1e-3,
                 "entropy_cost": 0.003,
             },
-            "quick cells": {"num_envs": 16},
+            # A first success is rare and soon forgotten, so the agent imitates it.
+            "quick cells": {
+                "minibatches": 8,
+                "ratio_clip": 0.1,
+                "bonus_head": True,
+                "imitation": 1.0,
+                "imitation_steps": 20_000,
+                "imitation_batch": 32,
+            },
             "quick continuous": {
                 "rollout_steps": 128,
                 "epochs": 10,
@@ -63,8 +71,8 @@ AGENTS = {
             },
             "quick control": {"rollout_steps": 256},
             "recurrent": {"imitation": 0.0},
-            # Once a task is solved, its advantages are noise, and scaled up they undo the memory.
-            "quick gymnax recurrent": {"learning_rate": 1e-3, "advantage_epsilon": 0.1},
+            # Once a task is solved, the entropy is all that is left to gain, at the memory's cost.
+            "quick gymnax recurrent": {"learning_rate": 1e-3, "entropy_cost": 0},
             "paper": {
                 "frames": 40_000_000,
                 "num_envs": 8,

@@ -212,7 +212,7 @@ def binned(
     return bonus.select(counts, jnp.ravel)
 
 
-@declared({"cells|craftax": {"beta": 0.005}})
+@declared({})
 def first_visit(
     env: Environment, *, beta: Beta = 0.01, bonus_memory: Annotated[int | None, MEMORY] = None
 ) -> Bonus:
