@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -36,16 +36,35 @@ def convolved(
     layers: tuple[Convolution, ...], weights: Sequence[Weights], images: jax.Array
 ) -> jax.Array:
     """[B, H, W, C] -> [B, H′, W′, planes]."""
-    plain = functools.partial(planes_last, layers)
     if images.dtype != jnp.uint8:
-        return plain(weights, images)
-    on_cpu = jax.custom_jvp(plain)
-    on_cpu.defjvp(functools.partial(jax.jvp, functools.partial(planes_first, layers)))
+        return planes_last(layers, weights, images)
+    return convolved_data(layers, weights, images)
+
+
+def convolved_data(
+    layers: tuple[Convolution, ...],
+    weights: Sequence[Weights],
+    images: jax.Array,
+    convolve: Callable[..., jax.Array] = convolve,
+) -> jax.Array:
+    """The same, with no gradient for `images`. `convolve` serves wherever none is taken at all."""
+    plain = functools.partial(planes_last, layers, convolve=convolve)
+    on_cpu = jax.custom_jvp(lambda weights, images: plain(weights, images))
+
+    @on_cpu.defjvp
+    def _(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+        of_weights = functools.partial(planes_first, layers, images=primals[1])
+        return jax.jvp(of_weights, primals[:1], tangents[:1])
+
+    images = jax.lax.stop_gradient(images)
     return jax.lax.platform_dependent(weights, images, cpu=on_cpu, default=plain)
 
 
 def planes_last(
-    layers: tuple[Convolution, ...], weights: Sequence[Weights], images: jax.Array
+    layers: tuple[Convolution, ...],
+    weights: Sequence[Weights],
+    images: jax.Array,
+    convolve: Callable[..., jax.Array] = convolve,
 ) -> jax.Array:
     x = as_floats(images)
     for layer, own in zip(layers, weights, strict=True):

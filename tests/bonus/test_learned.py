@@ -1,5 +1,6 @@
 """Each learned bonus against its plain float64 version, and the contract."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.bonus import Encoder, Transition
+from pseudocount_jax.bonus.learned.encoders import embedding_of
 from tests.bonus import plain_learned as plain
 
 RANDOM = np.random.default_rng(1)
@@ -197,3 +199,27 @@ def test_bad_input_is_refused_with_its_fix():
     }.items():
         with pytest.raises(pc.InputError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize("is_standardised", [False, True])
+def test_a_frames_features_and_their_gradient_are_those_of_plain_convolutions(is_standardised):
+    frames = np.random.default_rng(0).integers(256, size=(5, 34, 36, 2), dtype=np.uint8)
+    embedding = embedding_of(None, 3)
+    params, inputs = embedding.init(jax.random.key(0), frames), jnp.float32(frames / 255)
+    moments = embedding.no_moments(frames).add(inputs) if is_standardised else None
+
+    def plain(params):
+        x = moments.standardised(inputs) if moments else inputs
+        for layer in params.convolutions:
+            kernel = layer.weights.reshape(4, 4, x.shape[-1], -1)
+            axes = "NHWC", "HWIO", "NHWC"
+            x = jax.lax.conv_general_dilated(x, kernel, (2, 2), "VALID", dimension_numbers=axes)
+            x = jax.nn.relu(x + layer.bias[None, None, None])
+        return params.dense[0](x.reshape(5, -1))
+
+    def both(apply):
+        return apply(params), jax.grad(lambda params: (apply(params) ** 2).sum())(params)
+
+    with jax.default_matmul_precision("highest"):
+        got = jax.jit(lambda: both(lambda params: embedding.apply(params, frames, moments)))()
+        chex.assert_trees_all_close(got, both(plain), rtol=1e-3, atol=1e-3)

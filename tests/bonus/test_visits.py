@@ -5,7 +5,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.bonus import Transition, first_visit, product, simhash
-from pseudocount_jax.bonus.memory import Memory
+from pseudocount_jax.bonus.memory import Memory, nearest_to_each
 
 KEY = jax.random.key(0)
 
@@ -48,6 +48,18 @@ def test_more_entries_at_once_than_fit_leave_the_newest():
     memory = Memory.empty(jnp.zeros(1), 3).add(jnp.arange(6.0), jnp.arange(6) != 4)
     assert sorted(memory.entries) == [2, 3, 5]
     assert sorted(memory.add(jnp.array([9.0]), jnp.array([True])).entries) == [3, 5, 9]
+
+
+@pytest.mark.parametrize(("offset", "size"), [(0, 300), (3000, 300), (0, 2)])
+def test_neighbours_are_exact_however_far_from_0_and_however_few(offset, size):
+    entries = np.float32(offset + np.random.default_rng(0).normal(size=(300, 8)))
+    memory = Memory.empty(entries, 400).add(entries, np.arange(300) < size)
+    points = entries[:20]
+    squares = ((np.float64(points)[:, None] - entries[:size]) ** 2).sum(axis=2)
+    expected = np.pad(np.sort(squares), ((0, 0), (0, 1)), constant_values=np.inf)[:, :3]
+    np.testing.assert_allclose(
+        jax.jit(nearest_to_each, static_argnums=2)(memory, points, 3), expected, rtol=1e-5
+    )
 
 
 def test_visits_to_whole_trees_are_those_of_a_python_list():

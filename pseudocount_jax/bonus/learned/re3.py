@@ -9,7 +9,7 @@ from pseudocount_jax import _checks
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.encoders import embedding_of
 from pseudocount_jax.bonus.learned.training import BATCH_SIZE, Model, Rule, learned
-from pseudocount_jax.bonus.memory import Memory, nearest
+from pseudocount_jax.bonus.memory import Memory, nearest_to_each
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -37,7 +37,7 @@ def re3(
     capacity = _checks.check_size("memory_size", memory_size, k)
 
     def pay(memory: Memory, features: jax.Array, mask: jax.Array, first: jax.Array) -> Result:
-        squares = jax.vmap(lambda point: nearest(memory, point, k))(features)
+        squares = nearest_to_each(memory, features, k)
         distance = jnp.sqrt(jnp.where(jnp.isfinite(squares), squares, 0).max(axis=1))
         # Waiting for the distances lets XLA write in place.
         memory = memory.add(features, mask & (distance >= 0))
