@@ -125,6 +125,20 @@ def test_the_scales_are_those_of_all_that_was_seen_and_the_logs_are_not_scaled(r
     assert metrics.losses["value_loss"] < 10 < abs(metrics.log.score).max()
 
 
+def test_values_learn_scaled_rewards_and_the_last_one_is_read_with_the_memory(rollouts):
+    agent, ((_, _, before), (played, metrics, after), _) = rollouts
+    following = jax.jit(agent.act)(dataclasses.replace(after, params=before.params))[1]
+    values = np.concatenate([played.extras.values.reward, following.extras.values.reward[:1]])
+    rewards = (played.outcome.reward + metrics.bonus) / after.reward_scale.moments.variance**0.5
+    errors = (rewards + 0.5 * values[1:] * ~played.outcome.terminated - values[:-1]) ** 2
+    halves = [np.isin(range(4), [0, other]) for other in (1, 2, 3)]  # the minibatches, somehow
+    wanted = [
+        np.mean([errors[played.valid & envs[None]].mean() for envs in (half, ~half)])
+        for half in halves
+    ]
+    assert any(metrics.losses["value_loss"] == pytest.approx(each, 1e-5) for each in wanted)
+
+
 @pytest.mark.parametrize(
     ("build", "config", "message"),
     [

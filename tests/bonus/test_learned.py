@@ -9,6 +9,8 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.bonus import Encoder, Transition
 from pseudocount_jax.bonus.learned.encoders import embedding_of
+from pseudocount_jax.bonus.learned.ngu import episodic_novelty
+from pseudocount_jax.bonus.memory import Memory, nearest_to_each
 from tests.bonus import plain_learned as plain
 
 RANDOM = np.random.default_rng(1)
@@ -223,3 +225,16 @@ def test_a_frames_features_and_their_gradient_are_those_of_plain_convolutions(is
     with jax.default_matmul_precision("highest"):
         got = jax.jit(lambda: both(lambda params: embedding.apply(params, frames, moments)))()
         chex.assert_trees_all_close(got, both(plain), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("offset", [0, 10_000])
+def test_neighbours_are_found_however_far_from_the_origin_they_lie(offset):
+    entries, points = (np.float32(offset + RANDOM.normal(size=(n, 4))) for n in (50, 6))
+    memory = Memory.empty(entries, 64).add(entries, jnp.ones(50, bool))
+    wanted = np.sort(((np.float64(points)[:, None] - entries) ** 2).sum(axis=2))[:, :3]
+    np.testing.assert_allclose(nearest_to_each(memory, points, 3), wanted, rtol=1e-5)
+
+
+def test_ngu_pays_nothing_for_a_state_with_over_64_twins():
+    distances = jnp.where(jnp.arange(70)[None] < jnp.array([[49], [65]]), 0.0, jnp.inf)
+    assert episodic_novelty(distances, 1.0).tolist() == pytest.approx([1 / 7.001, 0])
