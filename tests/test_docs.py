@@ -115,6 +115,14 @@ def test_every_block_is_of_a_kind_that_runs_and_links_lead_to_files(page):
         assert (page.parent / target).exists(), target
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text("utf-8")):
+        text = (page.parent / target if target else page).read_text("utf-8")
+        headings = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
 def test_the_api_reference_is_that_of_the_docstrings():
     stored = {path.name: path.read_text("utf-8") for path in build_api.FOLDER.iterdir()}
     assert stored == build_api.pages(), "Run python docs/build_api.py"
