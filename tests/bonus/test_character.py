@@ -106,13 +106,19 @@ def test_coin_flips_count_visits():
     visits = np.repeat([2, 8, 32, 128], 8)
     states = np.random.default_rng(0).permutation(np.repeat(np.arange(32), visits))
     bonus, table = pc.bonus.coin_flip(replays=32), np.eye(64, dtype=np.float32)
-    state, _, info = jax.jit(bonus.update_many)(bonus.init(KEY, table[0]), table[states, None])
-    counts = bonus.query(state, table) ** -2
-    np.testing.assert_allclose(
-        np.log2(np.median(counts[:32].reshape(4, 8), 1)), [1, 3, 5, 7], atol=1
-    )
-    assert 0.25 < np.median(counts[32:]) < 2
-    assert not info.memory_full.any()
+
+    @jax.jit
+    def counted(key):
+        state, _, info = bonus.update_many(bonus.init(key, table[0]), table[states, None])
+        return bonus.query(state, table) ** -2, info.memory_full.any()
+
+    counts, full = map(np.array, zip(*map(counted, jax.random.split(KEY, 4)), strict=True))
+    share = np.median(counts[:, :32].reshape(4, 4, 8), (0, 2)) / [2, 8, 32, 128]
+    # The fit's own error adds to 1/N̂, so large counts come out low.
+    assert (share > [0.7, 0.6, 0.45, 0.33]).all()
+    assert (share < 1.4).all()
+    assert 0.5 < np.median(counts[:, 32:]) < 2
+    assert not full.any()
 
 
 @pytest.mark.parametrize("make", [pc.bonus.ride, pc.bonus.e3b, pc.bonus.ngu])
