@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tqdm import tqdm
+
 from pseudocount_jax._version import __version__
 from pseudocount_jax.cli import bandits, evaluate, report, sweep, train
 from pseudocount_jax.cli.flags import SettingsParser
@@ -52,7 +54,7 @@ def _plain_warnings() -> Iterator[None]:
 
     def show(message: Any, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if issubclass(category, RunWarning):
-            print(f"pseudocount: warning: {message}", file=sys.stderr)
+            tqdm.write(f"pseudocount: warning: {message}", file=sys.stderr)  # clear of any bar
         else:
             usual(message, category, *args, **kwargs)
 

@@ -43,7 +43,7 @@ def _run(
     gif = gif or Path(folder) / f"seed-{trained.seed}.gif"
     played = evaluate(trained, gif=gif, **options)
     for episode, (score, length) in enumerate(zip(played.scores, played.lengths, strict=True), 1):
-        print(f"episode {episode}: score {score:.10g} in {length} steps")
+        print(f"episode {episode}: score {score:.7g} in {length} steps")
     print(f"seed {trained.seed} at frame {trained.frame}: mean score {played.scores.mean():.6g}")
     print(f"The GIF is {gif}")
     if played.visits is not None:

@@ -141,7 +141,8 @@ def _screen(env: Environment, state: PyTree, observation: np.ndarray) -> np.ndar
     if screen is None and env.draw:
         warnings.warn(
             "This machine cannot draw the environment, so the GIF shows its observations. gymnax's"
-            " tasks need pygame, and DeepMind Control needs OpenGL.",
+            " tasks need pygame. DeepMind Control needs OpenGL, and on Linux"
+            " LD_PRELOAD=libEGL.so.1 before the command.",
             RunWarning,
             stacklevel=3,
         )
