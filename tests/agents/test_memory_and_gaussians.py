@@ -19,9 +19,9 @@ KEY, DRAW = jax.random.key(0), np.random.default_rng(0)
 
 def test_both_losses_of_a_gaussian_by_hand():
     # The actions lie 1 and 0 deviations from their means, and the second row is a reset step.
-    policy = Gaussian(jnp.array([[1.0, 0], [9, 9]]), jnp.log(jnp.array([[2.0, 0.5], [1, 1]])))
-    log_prob, entropy = -0.5 - math.log(2 * math.pi), 1 + math.log(2 * math.pi)
-    assert log_prob == pytest.approx(stats.norm.logpdf([3, 0], [1, 0], [2, 0.5]).sum())
+    policy = Gaussian(jnp.array([[1.0, 0], [9, 9]]), jnp.log(jnp.array([[2.0, 1], [1, 2]])))
+    log_prob, entropy = -0.5 - math.log(4 * math.pi), 1 + math.log(4 * math.pi)
+    assert log_prob == pytest.approx(stats.norm.logpdf([3, 0], [1, 0], [2, 1]).sum())
     batch = Batch(
         action=jnp.array([[3.0, 0], [0, 0]]),
         log_prob=jnp.array([log_prob - math.log(1.1), 0]),
