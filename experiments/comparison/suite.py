@@ -21,7 +21,7 @@ class Size(NamedTuple):
 TASKS = {
     "DoorKey-8x8": Task({"env": "MiniGrid-DoorKey-8x8-v0"}, 200_000),
     "KeyCorridorS3R2": Task({"env": "MiniGrid-KeyCorridorS3R2-v0"}, 200_000),
-    "Unlock-Pickup": Task({"env": "MiniGrid-UnlockPickup-v0"}, 200_000),
+    "LavaCrossingS9N1": Task({"env": "MiniGrid-LavaCrossingS9N1-v0"}, 200_000),
     "DeepSea-14": Task({"env": "DeepSea-bsuite", "deep_sea_size": 14}, 100_000),
     "maze": Task({"env": "maze"}, 300_000),
     "noisy-maze": Task({"env": noisy_maze}, 300_000),
