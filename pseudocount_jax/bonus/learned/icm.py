@@ -30,6 +30,7 @@ def icm(
     φ is learnt mostly by predicting a from φ(s) and φ(s′), so it comes to leave out what actions do
     not affect. It takes `Transition`s, and `info` has `inverse_loss`.
 
+    >>> from pseudocount_jax.bonus import Transition
     >>> bonus = icm(num_actions=3)
     >>> steps = Transition(jnp.zeros((4, 5)), jnp.arange(4) % 3, jnp.ones((4, 5)))
     >>> state = bonus.init(jax.random.key(0), jax.tree.map(lambda leaf: leaf[0], steps))
