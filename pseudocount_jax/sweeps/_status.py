@@ -76,7 +76,7 @@ def _state(out: Path, listing: Listing, queued: Collection[str]) -> tuple[str, s
         return "queued", ""
     if not listing.log:
         return "waiting", ""
-    killed = "failed", "Its job was cancelled or killed, perhaps for want of memory."
+    killed = "failed", "Its job crashed, or was cancelled or killed, perhaps for want of memory."
     return read_ending(out / listing.log, listing.folder) or killed
 
 
