@@ -108,19 +108,18 @@ def test_the_commands_run_at_reduced_size(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_block_is_of_a_kind_that_runs_and_links_lead_to_files(page):
-    text = page.read_text("utf-8")
-    assert set(re.findall(r"```(\w*)", text)[::2]) <= {"python", "sh", "toml"}
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+def test_every_block_is_of_a_kind_that_runs(page):
+    assert set(re.findall(r"```(\w*)", page.read_text("utf-8"))[::2]) <= {"python", "sh", "toml"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_headings(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text("utf-8")):
-        text = (page.parent / target if target else page).read_text("utf-8")
-        headings = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
-        assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def test_the_api_reference_is_that_of_the_docstrings():
