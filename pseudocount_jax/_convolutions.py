@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -42,14 +42,17 @@ def convolved(
 
 
 def convolved_data(
-    layers: tuple[Convolution, ...],
-    weights: Sequence[Weights],
-    images: jax.Array,
-    convolve: Callable[..., jax.Array] = convolve,
+    layers: tuple[Convolution, ...], weights: Sequence[Weights], images: jax.Array
 ) -> jax.Array:
-    """The same, with no gradient for `images`. `convolve` serves wherever none is taken at all."""
-    plain = functools.partial(planes_last, layers, convolve=convolve)
-    on_cpu = jax.custom_jvp(lambda weights, images: plain(weights, images))
+    """The same, with no gradient for `images`."""
+    plain = functools.partial(planes_last, layers)
+
+    @jax.custom_jvp
+    def on_cpu(weights: Sequence[Weights], images: jax.Array) -> jax.Array:
+        if len(images) <= _PIECE:
+            return plain(weights, images)
+        # A piece's patches fit the cache, which makes a large batch three times as fast.
+        return jax.lax.map(lambda one: plain(weights, one[None])[0], images, batch_size=_PIECE)
 
     @on_cpu.defjvp
     def _(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
@@ -61,10 +64,7 @@ def convolved_data(
 
 
 def planes_last(
-    layers: tuple[Convolution, ...],
-    weights: Sequence[Weights],
-    images: jax.Array,
-    convolve: Callable[..., jax.Array] = convolve,
+    layers: tuple[Convolution, ...], weights: Sequence[Weights], images: jax.Array
 ) -> jax.Array:
     x = as_floats(images)
     for layer, own in zip(layers, weights, strict=True):

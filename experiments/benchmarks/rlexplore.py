@@ -22,6 +22,8 @@ from pseudocount_jax._pytree import tree_bytes
 ENVS, BATCH, HIDDEN = 16, 256, 256
 # Each rollout ends one episode in every environment, at a step of its own.
 PLACES = {"Atari": ("MontezumaRevenge-v5", 32), "MiniGrid": ("MiniGrid-DoorKey-8x8-v0", 128)}
+# Rollouts in a timing. One of MiniGrid's is over before the caches are warm.
+ROLLOUTS = {"Atari": 1, "MiniGrid": 8}
 ENCODERS = {
     "Atari": {"network": "nature", "shape": (84, 84)},
     "MiniGrid": {"layout": "vector", "hidden": (HIDDEN,)},
@@ -83,6 +85,10 @@ def theirs(peer: subprocess.Popen, name: str, place: str) -> int:
     return ENVS * PLACES[place][1]
 
 
+def repeated(workload: Workload, times: int) -> Workload:
+    return lambda: sum(workload() for _ in range(times))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, metavar="PYTHON")
@@ -102,10 +108,11 @@ def main() -> None:
             for name in options.bonuses:
                 for seeds in options.seeds:
                     label = f"{name}, {place}, ours, {seeds} seeds"
-                    workloads[label], sizes[label] = ours(name, place, played, seeds)
+                    workload, sizes[label] = ours(name, place, played, seeds)
+                    workloads[label] = repeated(workload, max(1, ROLLOUTS[place] // seeds))
                 if peer and name in SHARED:
-                    label = f"{name}, {place}, RLeXplore"
-                    workloads[label] = functools.partial(theirs, peer, name, place)
+                    workload = functools.partial(theirs, peer, name, place)
+                    workloads[f"{name}, {place}, RLeXplore"] = repeated(workload, ROLLOUTS[place])
         seconds = seconds_per_item(workloads, options.rounds)
     print(save_rates(seconds, options.out, pd.DataFrame({"state_mb": sizes})).to_string())
 

@@ -41,7 +41,12 @@ class Moments:
         mask = jnp.ones(len(values), bool) if mask is None else mask
 
         def masked_sum(terms: jax.Array) -> jax.Array:
-            return tree_where(mask, terms, jnp.zeros_like(terms)).sum(axis=0)
+            terms = tree_where(mask, terms, jnp.zeros_like(terms))
+            if terms.ndim < 3:
+                return terms.sum(axis=0)
+            # XLA's CPU sums frames along the first axis much slower than it multiplies matrices.
+            ones = jax.lax.optimization_barrier(jnp.ones(len(terms), terms.dtype))
+            return jnp.tensordot(ones, terms, 1, precision="highest")
 
         added = mask.sum(dtype=jnp.float32)
         offsets = values - self.mean[None]

@@ -50,7 +50,8 @@ def test_the_stack_matches_float64_and_the_cpus_gradient_is_the_plain_one():
 
     with jax.default_matmul_precision("highest"):
         got, plain = (jax.jit(with_gradient, static_argnums=0)(f) for f in (convolved, planes_last))
-    np.testing.assert_allclose([got[0], plain[0]], [x, x], rtol=1e-4, atol=1e-4)
+        forward_only = jax.jit(convolved, static_argnums=0)(layers, weights, images)  # in pieces
+    np.testing.assert_allclose([got[0], plain[0], forward_only], [x] * 3, rtol=1e-4, atol=1e-4)
     chex.assert_trees_all_close(got[1], plain[1], rtol=1e-3, atol=1e-3)
 
 

@@ -12,6 +12,7 @@ from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
 from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.memory import with_rows
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -57,7 +58,9 @@ def e3b(
         return jnp.tile(fresh(reading.after.shape[1]), (num_envs, 1, 1))
 
     def pay(roots: jax.Array, reading: Reading, mask: jax.Array, first: jax.Array) -> Result:
-        roots = jnp.where(first[:, None, None], fresh(roots.shape[1])[None], roots)
+        # A scatter leaves the other environments' matrices alone, where a `where` would copy them.
+        opened = jnp.broadcast_to(fresh(roots.shape[1]), roots.shape)
+        roots = with_rows(roots, jnp.arange(len(roots)), opened, first)
         roots, b = jax.vmap(add_to_ellipse)(roots, jnp.where(mask[:, None], reading.after, 0))
         return (
             roots,

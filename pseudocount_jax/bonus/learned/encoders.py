@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from pseudocount_jax import _checks
 from pseudocount_jax._convolutions import Convolution, Weights, as_floats, convolved_data
-from pseudocount_jax._layers import Linear, draw_mlp, mlp, native_convolution
+from pseudocount_jax._layers import Linear, draw_mlp, mlp
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.bonus.features import VECTOR
@@ -125,8 +125,7 @@ class OurEmbedding(NamedTuple):
         x = moments.standardised(self.inputs(shrunk)) if moments else self.inputs(shrunk)
         if layers := self._convolutions(shrunk):
             weights = [Weights(layer.weights, layer.bias) for layer in params.convolutions]
-            # XLA's own convolution is the faster for a batch this large, but not its gradient.
-            x = convolved_data(layers, weights, x if moments else shrunk, native_convolution)
+            x = convolved_data(layers, weights, x if moments else shrunk)
         return mlp(params.dense, x.reshape(len(x), -1))
 
     def _convolutions(self, shrunk: jax.Array) -> tuple[Convolution, ...]:
