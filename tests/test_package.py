@@ -16,6 +16,7 @@ LAYERS = [
     "bandits",
     "mdp",
     "envs",
+    "search",
     "testing",
     "agents",
     "folder",

@@ -54,8 +54,14 @@ def add_run_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def add_launch_settings(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("where the jobs run")
-    for name, option in options_of_class(Launch).items():
+    add_settings(parser, "where the jobs run", options_of_class(Launch))
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, title: str, options: Mapping[str, Option]
+) -> None:
+    group = parser.add_argument_group(title)
+    for name, option in options.items():
         _add_flag(group, name, option)
 
 

@@ -9,14 +9,13 @@ from typing import Any
 
 import jax
 import numpy as np
-import platformdirs
 
 from pseudocount_jax.cli.flags import add_command, add_run_settings, show_help
 from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.machine.hosts import take_all_gpus_if_alone
-from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
+from pseudocount_jax.runs.machine.platforms import cache_compilations, keep_cpu_backend
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
 
@@ -85,9 +84,7 @@ def _run(
     if show_settings:
         print(json.dumps(configure(**settings).settings(), indent=2))
         return
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = platformdirs.user_cache_dir("pseudocount-jax")
-        jax.config.update("jax_compilation_cache_dir", cache)
+    cache_compilations()
     keep_cpu_backend()
     if hosts:  # before the settings are read, as importing gymnax starts JAX
         _join_hosts(**hosts)

@@ -31,9 +31,23 @@ def find_game(name: str, also_suggest: Iterable[str] = ()) -> str:
     import_envpool(name)
     from envpool.atari.registration import atari_game_list
 
+    return game_among(atari_game_list, name, also_suggest)
+
+
+def import_roms(game: str) -> ModuleType:
+    return import_extra("ale_py.roms", "ale-py>=0.12", f"A search of the Atari game {game!r}")
+
+
+def rom_of(game: str) -> str:
+    """The path of ale-py's ROM, for a name that `game_among` gave."""
+    roms = import_roms(game)
+    (rom,) = (rom for rom in roms.get_all_rom_ids() if rom.replace("_", "") == game_key(game))
+    return str(roms.get_rom_path(rom))
+
+
+def game_among(roms: Iterable[str], name: str, also_suggest: Iterable[str] = ()) -> str:
     games = {
-        rom.replace("_", ""): "".join(word.capitalize() for word in rom.split("_"))
-        for rom in atari_game_list
+        rom.replace("_", ""): "".join(word.capitalize() for word in rom.split("_")) for rom in roms
     }
     if game := games.get(game_key(name)):
         return game

@@ -16,7 +16,8 @@ _FINDERS = {
     "navix": package_names.find_navix,
     "xminigrid": package_names.find_xminigrid,
 }
-_SUGGESTED = (
+SUGGESTED = (
+    MAZE,
     "MiniGrid-DoorKey-8x8-v0",
     "Craftax-Symbolic-v1",
     "Navix-DoorKey-8x8-v0",
@@ -45,5 +46,5 @@ def find_env(name: str) -> str:
     """The one spelling under which runs store it."""
     suite = suite_of(name)
     if suite == ATARI:
-        return find_game(name, also_suggest=[MAZE, *suggested_names(), *_SUGGESTED])
+        return find_game(name, also_suggest=[*SUGGESTED, *suggested_names()])
     return _FINDERS[suite](name)

@@ -37,6 +37,12 @@ BANDITS = "bandits.csv"
 POTENTIAL_FIGURE = "potential.png"
 REGRET_FIGURE = "regret.png"
 
+# A search's folder has these beside its config, rooms and checkpoints. ROUTES holds <seed>.csv and
+# <seed>.gif.
+SEARCH = "search.csv"
+ROUTES = "routes"
+
+SEARCH_COLUMNS = ("seed", "frame", "best_score")
 EPISODE_COLUMNS = ("seed", "frame", "return", "length")
 METRIC_COLUMNS = ("seed", "frame", "loss", "bonus")
 # Starts the column of each number that a bonus reports.

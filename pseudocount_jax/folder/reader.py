@@ -1,5 +1,6 @@
 """Reads a run folder, finished or not."""
 
+import abc
 import dataclasses
 import json
 import os
@@ -23,7 +24,47 @@ RECENT_EPISODES = 100
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class Results:
+class SeedResults(abc.ABC):
+    """What a report needs of a training run or of a search."""
+
+    folder: Path
+    settings: dict[str, Any]
+    failures: dict[int, str] = dataclasses.field(default_factory=dict)
+    code_hashes: dict[str, list[str]] = dataclasses.field(default_factory=dict, repr=False)
+
+    @property
+    def seeds(self) -> np.ndarray:
+        return np.array(seeds_of(self.settings))
+
+    @abc.abstractmethod
+    def scores_at(self, frames: ArrayLike) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def rooms_at(self, frames: ArrayLike) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def frames_reached(self) -> np.ndarray: ...
+
+    def _until_failure(self, curves: np.ndarray, frames: ArrayLike) -> np.ndarray:
+        if not self.failures:
+            return curves
+        ends = np.where(np.isin(self.seeds, list(self.failures)), self.frames_reached(), np.inf)
+        return np.where(np.ravel(frames)[None] > ends[:, None], np.nan, curves)
+
+    def _rows_by_seed(self, table: dict[str, np.ndarray]) -> list[slice]:
+        starts, ends = (np.searchsorted(table["seed"], self.seeds + step) for step in (0, 1))
+        return list(map(slice, starts, ends))
+
+    def room_pictures(self, seed: int) -> dict[int, np.ndarray]:
+        """By room, a frame that `seed` saw there: grey in training, and colour in a search."""
+        if seed not in self.seeds:
+            raise InputError(f"This run has seeds {self.seeds[0]} to {self.seeds[-1]}, not {seed}.")
+        paths = (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy")
+        return {int(path.stem): np.load(path, allow_pickle=False) for path in paths}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Results(SeedResults):
     """A run's results.
 
     Attributes:
@@ -35,16 +76,8 @@ class Results:
         code_hashes: for each of your own factories, a hash of each version that trained this run.
     """
 
-    folder: Path
-    settings: dict[str, Any]
     episodes: dict[str, np.ndarray] = dataclasses.field(repr=False)
     metrics: dict[str, np.ndarray] = dataclasses.field(repr=False)
-    failures: dict[int, str] = dataclasses.field(default_factory=dict)
-    code_hashes: dict[str, list[str]] = dataclasses.field(default_factory=dict, repr=False)
-
-    @property
-    def seeds(self) -> np.ndarray:
-        return np.array(seeds_of(self.settings))
 
     def final_scores(self) -> np.ndarray:
         """[seeds] the mean return of each one's last 100 episodes. NaN if none, or if it failed."""
@@ -75,23 +108,6 @@ class Results:
             for table in (self.episodes, self.metrics)
         ]
         return np.max(reached, axis=0)
-
-    def _until_failure(self, curves: np.ndarray, frames: ArrayLike) -> np.ndarray:
-        if not self.failures:
-            return curves
-        ends = np.where(np.isin(self.seeds, list(self.failures)), self.frames_reached(), np.inf)
-        return np.where(np.ravel(frames)[None] > ends[:, None], np.nan, curves)
-
-    def _rows_by_seed(self, table: dict[str, np.ndarray]) -> list[slice]:
-        starts, ends = (np.searchsorted(table["seed"], self.seeds + step) for step in (0, 1))
-        return list(map(slice, starts, ends))
-
-    def room_pictures(self, seed: int) -> dict[int, np.ndarray]:
-        """By room number, a grey frame that `seed` observed there."""
-        if seed not in self.seeds:
-            raise InputError(f"This run has seeds {self.seeds[0]} to {self.seeds[-1]}, not {seed}.")
-        paths = (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy")
-        return {int(path.stem): np.load(path, allow_pickle=False) for path in paths}
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -193,4 +209,6 @@ def _by_numbers(path: Path) -> tuple[list, str]:
 
 def _has_tables(folder: Path) -> bool:
     """Not so of a bandit experiment, or of a run in its first moment."""
-    return (folder / layout.EPISODES).exists() or (folder / layout.METRICS).exists()
+    return any(
+        (folder / name).exists() for name in (layout.EPISODES, layout.METRICS, layout.SEARCH)
+    )

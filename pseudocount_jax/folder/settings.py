@@ -20,6 +20,8 @@ INCIDENTAL = (
 )  # fmt: skip
 # These say which run it is, and no preset fills them in.
 CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")
+SEARCH_INCIDENTAL = (*INCIDENTAL, "workers")
+SEARCH_CHOICES = ("env", "novelty", "seeds", "first_seed")
 # The key that lists the settings which the user left to the preset.
 FROM_PRESET = "from_preset"
 # The key that lists, for each of the user's factories, the fingerprints that it was trained with.
@@ -65,7 +67,7 @@ def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
 
 def write_label(folder: Path, label: str | None) -> None:
     """Leaves the format and the versions as they were when the run was trained."""
-    write_json(folder / layout.CONFIG, _read_config(folder) | {"label": label})
+    write_json(folder / layout.CONFIG, _read_config(folder, ()) | {"label": label})
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
@@ -75,13 +77,22 @@ def read_settings(folder: Path) -> dict[str, Any]:
     )
 
 
+def is_search(folder: Path) -> bool:
+    return (folder / layout.SEARCH).exists()
+
+
+def read_search_settings(folder: Path) -> dict[str, Any]:
+    config = _read_config(folder, SEARCH_CHOICES)
+    return {name: value for name, value in config.items() if name not in NOT_SETTINGS}
+
+
 def read_code(folder: Path) -> dict[str, list[str]]:
-    return _read_config(folder).get(CODE, {})
+    return _read_config(folder, ()).get(CODE, {})
 
 
-def left_to_preset(folder: Path) -> set[str]:
+def left_to_preset(folder: Path, choices: tuple[str, ...] = CHOICES) -> set[str]:
     """The settings that the run's command did not give. In format 1, any may be so."""
-    config = _read_config(folder)
+    config = _read_config(folder, choices)
     return {*config.get(FROM_PRESET, config.keys() - {"frames"}), *_absent(config)}
 
 
@@ -91,7 +102,12 @@ def seeds_of(settings: Mapping[str, Any]) -> range:
 
 def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Runs that agree in these are trials of one method."""
-    others = ("env", "seeds", "first_seed", *INCIDENTAL)
+    others = (
+        "env",
+        "seeds",
+        "first_seed",
+        *(INCIDENTAL if "agent" in settings else SEARCH_INCIDENTAL),
+    )
     return {name: value for name, value in settings.items() if name not in others}
 
 
@@ -101,15 +117,20 @@ def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
         name: value
         for (kind, owner), values in WHEN_ABSENT.items()
         for name, value in values.items()
-        if owners[kind] == owner and name not in config
+        if owners.get(kind) == owner and name not in config
     }
 
 
-def _read_config(folder: Path) -> dict[str, Any]:
+def _read_config(folder: Path, choices: tuple[str, ...] = CHOICES) -> dict[str, Any]:
+    if choices == CHOICES and is_search(folder):
+        raise InputError(
+            f"{folder} holds a search, and not a training run. It goes on by `pseudocount search`,"
+            " and pc.runs.load_search and pc.report.compare_searches read it."
+        )
     try:
         config = json.loads((folder / layout.CONFIG).read_bytes())
         layout.check_version(folder, config["format_version"])
-        if missing := [name for name in (*CHOICES, "frames") if name not in config]:
+        if missing := [name for name in (*choices, "frames") if name not in config]:
             raise ValueError(f"it has no {missing[0]!r}")
         seeds_of(config)
         if not all(isinstance(each, list) for each in dict(config.get(CODE, {})).values()):
@@ -117,8 +138,9 @@ def _read_config(folder: Path) -> dict[str, Any]:
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
+        kind = "search" if choices == SEARCH_CHOICES else "training run"
         raise InputError(
-            f"{folder} is no run folder: its {layout.CONFIG} is not that of a training run"
+            f"{folder} is no run folder: its {layout.CONFIG} is not that of a {kind}"
             f" ({error}). Give the folder that was the run's --out."
         ) from None
     return config

@@ -73,6 +73,39 @@ class Writer:
         with replacing(self.folder / name) as file:
             figure.savefig(file, format="png")
 
+    def save_pictures(self, seed: int, pictures: Mapping[int, np.ndarray]) -> None:
+        for room, picture in pictures.items():
+            with replacing(self.folder / layout.ROOMS / str(seed) / f"{room}.npy") as file:
+                np.save(file, picture)
+
+    def _go_back_to(
+        self, positions: Mapping[int, Position], tables: Mapping[str, pd.DataFrame]
+    ) -> None:
+        write_settings(self.folder, self._settings)
+        (self.folder / layout.FINISHED).unlink(missing_ok=True)
+        discard_later(self.folder, positions)
+        for name, table in tables.items():
+            write_table(self.folder / name, table)
+        for seed, position in positions.items():
+            for path in (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy"):
+                if path.stem not in map(str, position.pictured_rooms):
+                    path.unlink()
+
+    def _checked_rows(
+        self, name: str, table: pd.DataFrame, positions: Mapping[int, Position]
+    ) -> pd.DataFrame:
+        """Those up to each seed's position."""
+        # Or the longer run would vouch for what was changed.
+        if seals := read_finish(self.folder).get("tables"):
+            integrity.check_seal(self.folder / name, table, seals[name])
+        try:
+            integrity.check_positions(self.folder / name, table, positions)
+        except InputError as error:
+            raise InputError(
+                f"{error} Or go back further, by deleting that seed's newest checkpoint."
+            ) from None
+        return integrity.rows_up_to(name, table, positions)
+
 
 class NewFolder(Writer):
     """A new or empty folder, for an experiment that is not resumed."""
@@ -120,30 +153,12 @@ class RunWriter(Writer):
     def start_from(self, positions: Mapping[int, Position]) -> None:
         """Takes the folder back to each seed's position, or refuses before it changes anything."""
         tables = {name: self._rows_up_to(name, positions) for name in self._columns}
-        write_settings(self.folder, self._settings)
-        (self.folder / layout.FINISHED).unlink(missing_ok=True)
-        discard_later(self.folder, positions)
-        for name, table in tables.items():
-            write_table(self.folder / name, table)
-        for seed, position in positions.items():
-            for path in (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy"):
-                if path.stem not in map(str, position.pictured_rooms):
-                    path.unlink()
+        self._go_back_to(positions, tables)
 
     def _rows_up_to(self, name: str, positions: Mapping[int, Position]) -> pd.DataFrame:
         if not any(position.rows_of(name) for position in positions.values()):
             return pd.DataFrame(columns=self._columns[name])
-        table = self._read(name)
-        # Or the longer run would vouch for what was changed.
-        if seals := read_finish(self.folder).get("tables"):
-            integrity.check_seal(self.folder / name, table, seals[name])
-        try:
-            integrity.check_positions(self.folder / name, table, positions)
-        except InputError as error:
-            raise InputError(
-                f"{error} Or go back further, by deleting that seed's newest checkpoint."
-            ) from None
-        return integrity.rows_up_to(name, table, positions)
+        return self._checked_rows(name, self._read(name), positions)
 
     def _read(self, name: str) -> pd.DataFrame:
         columns = self._columns[name]
@@ -166,10 +181,7 @@ class RunWriter(Writer):
             for name, rows in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
                 append_rows(self.folder / name, pd.DataFrame(rows, columns=self._columns[name]))
         for of_seed in entries:
-            for room, picture in of_seed.pictures.items():
-                path = self.folder / layout.ROOMS / str(of_seed.seed) / f"{room}.npy"
-                with replacing(path) as file:
-                    np.save(file, picture)
+            self.save_pictures(of_seed.seed, of_seed.pictures)
 
     def save(self, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
         self._sync_tables()

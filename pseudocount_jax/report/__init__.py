@@ -3,5 +3,6 @@
 from pseudocount_jax.report._compare import compare
 from pseudocount_jax.report._known_world import known_world
 from pseudocount_jax.report.comparison import Comparison
+from pseudocount_jax.report.searches import SearchComparison, compare_searches
 
-__all__ = ["Comparison", "compare", "known_world"]
+__all__ = ["Comparison", "SearchComparison", "compare", "compare_searches", "known_world"]

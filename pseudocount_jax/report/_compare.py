@@ -5,25 +5,22 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import matplotlib
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pseudocount_jax._settings import count, line_of_text
+from pseudocount_jax._settings import count
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder import Results, layout, load
+from pseudocount_jax.folder import load
 from pseudocount_jax.folder.files import replacing
-from pseudocount_jax.folder.paths import folder_name, output_folder
-from pseudocount_jax.folder.reader import find_runs
-from pseudocount_jax.folder.sweep import unstarted_runs
+from pseudocount_jax.folder.paths import folder_name
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report import latex, paper_figures, text, tuning
 from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.baselines import ATARI_SOURCE, read_baselines
 from pseudocount_jax.report.comparison import Comparison, compare_trials
+from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder, save_figure
 from pseudocount_jax.report.grid_figures import grid_figure
 from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
@@ -34,7 +31,6 @@ _TABLES = ("scores", "summary", "iqm", "iqm_curves", "improvement")
 # By file. The last is not published.csv, which is what a user is likely to call their own.
 _WHERE_THERE_ARE_ANY = {"grid": "grid", "best": "best", "published_summary": "published"}
 _FIGURES = ("curves", "rooms", "known_world", "iqm", "improvement", "grid_*", "best_curves")
-_KINDS = ("png", "pdf")
 # Those of ten methods. A large grid's would make a figure many pages long.
 _MOST_PAIRS_DRAWN = 90
 
@@ -65,11 +61,7 @@ def compare(
     tuning_seeds = None if tuning_seeds is None else count()("tuning_seeds", tuning_seeds)
     theirs = None if published is None else read_published(published)
     scales = read_baselines(baselines)
-    out = None if out is None else output_folder(out)
-    if out and (out / layout.CONFIG).exists():
-        raise InputError(
-            f"{out} is a run's own folder. Choose another --out, such as {out}/report."
-        )
+    out = None if out is None else report_folder(out)
     inputs = {Path(path).expanduser().resolve() for path in (baselines, published) if path}
     if out and (
         mine := inputs
@@ -79,7 +71,7 @@ def compare(
             f"The report would overwrite {mine.pop()}. Rename it, or choose another --out."
         )
     notes: list[str] = []
-    runs = list(_load_all(folders, labels, notes))
+    runs = list(load_all(load, folders, labels, notes))
     methods = sort_into_methods(runs)
     by_game, at = gather_trials(methods, at, notes)
     present = [label for label in methods if any(label in row for row in by_game.values())]
@@ -101,7 +93,7 @@ def compare(
             for name, figure in _figures(by_game, present, comparison):
                 if failed := sum(len(run.failures) for run in runs):
                     figure.suptitle(f"Failed seeds: {failed}. See report.md.", fontsize="small")
-                _save(out, name, figure)
+                save_figure(out, name, figure)
     return comparison
 
 
@@ -110,7 +102,7 @@ def _write_tables(
 ) -> None:
     make_folder(out)
     if (out / "report.md").exists():  # what that report left would pass for this one's
-        stale = [f"{name}.{kind}" for name, kind in itertools.product(_FIGURES, _KINDS)]
+        stale = [f"{name}.{kind}" for name, kind in itertools.product(_FIGURES, FIGURE_KINDS)]
         for pattern in (*stale, *(f"{name}.csv" for name in _WHERE_THERE_ARE_ANY), "best.tex"):
             for path in out.glob(pattern):
                 path.unlink()
@@ -133,21 +125,6 @@ def _write_tables(
 
 def _untuned(comparison: Comparison) -> pd.DataFrame:
     return comparison.summary[~comparison.summary["method"].isin(comparison.grid["setting"])]
-
-
-def _load_all(folders: Sequence[Any], labels: Any, notes: list[str]) -> Iterator[Results]:
-    if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
-        raise InputError("Give one or more run or sweep folders, each as an argument of its own.")
-    if labels is not None and np.shape(labels) != (len(folders),):
-        raise InputError(f"Give one of --labels for each of the {len(folders)} folders: {labels}.")
-    for index, folder in enumerate(folders):
-        if not (runs := find_runs(folder)):
-            raise InputError(f"{folder} is no run folder and holds none. Give a run's --out.")
-        if unstarted := unstarted_runs(Path(folder).expanduser()):
-            notes.append(f"Not started, in {folder}: {', '.join(unstarted)}.")
-        for results in map(load, runs):
-            label = {} if labels is None else {"label": line_of_text("labels", labels[index])}
-            yield dataclasses.replace(results, settings=results.settings | label)
 
 
 def _figures(
@@ -181,10 +158,3 @@ def _figures(
         yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels)
     if 0 < len(comparison.improvement) <= _MOST_PAIRS_DRAWN:
         yield "improvement", paper_figures.improvement_figure(comparison.improvement)
-
-
-def _save(out: Path, name: str, figure: Figure) -> None:
-    for kind in _KINDS:
-        with replacing(out / f"{name}.{kind}") as file:
-            figure.savefig(file, format=kind)
-        figure.set_layout_engine("none")  # laying out is most of the time that a figure takes

@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter
 from pseudocount_jax._checks import check_size
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.report.style import DPI
 
 GAME = "MontezumaRevenge"
@@ -33,7 +34,7 @@ def known_world(runs: Mapping[str, Results], *, max_seeds: int = _SEEDS_SHOWN) -
 
 
 def pyramids(
-    columns: Mapping[str, Sequence[tuple[int, Results]]], max_seeds: int = _SEEDS_SHOWN
+    columns: Mapping[str, Sequence[tuple[int, SeedResults]]], max_seeds: int = _SEEDS_SHOWN
 ) -> Figure:
     """Each column is a list of seeds, with the runs that hold them."""
     rows = min(max_seeds, max(map(len, columns.values())))

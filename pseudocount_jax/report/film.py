@@ -1,4 +1,4 @@
-"""A GIF of an episode, with the bonus traced beneath it."""
+"""A GIF of an episode, with the bonus or the score traced beneath it."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,21 +15,30 @@ _CAPTION, _TRACE, _MARGIN = 18, 64, 6
 _STEP_MILLISECONDS = 70
 
 
-def save_film(path: Path, screens: Sequence[np.ndarray], bonuses: np.ndarray) -> None:
-    """`screens` are uint8, [H, W] or [H, W, 3]. The trace runs from 0 to the largest bonus."""
-    pictures = _pictures(screens, bonuses)
+def save_film(
+    path: Path,
+    screens: Sequence[np.ndarray],
+    values: np.ndarray,
+    name: str = "bonus",
+    steps: Sequence[int] | None = None,
+) -> None:
+    """`screens` are uint8, [H, W] or [H, W, 3]. `steps` numbers them, if some were skipped."""
+    pictures = _pictures(screens, values, name, steps or range(1, len(screens) + 1))
     with replacing(path) as file:
         next(pictures).save(
             file, "GIF", save_all=True, append_images=pictures, duration=_STEP_MILLISECONDS, loop=0
         )
 
 
-def _pictures(screens: Sequence[np.ndarray], bonuses: np.ndarray) -> Iterator[Image.Image]:
+def _pictures(
+    screens: Sequence[np.ndarray], values: np.ndarray, name: str, steps: Sequence[int]
+) -> Iterator[Image.Image]:
     scale = max(1, _WIDTH // screens[0].shape[1])
     height, width = (scale * length for length in screens[0].shape[:2])
     floor = height + _CAPTION + _TRACE
-    xs = np.linspace(_MARGIN, width - _MARGIN, len(bonuses))
-    ys = floor - _TRACE * bonuses / (bonuses.max() or 1)
+    xs = np.linspace(_MARGIN, width - _MARGIN, len(values))
+    above = values - min(values.min(), 0)
+    ys = floor - _TRACE * above / (above.max() or 1)
     points = list(zip(xs.tolist(), ys.tolist(), strict=True))
     blank = Image.new("RGB", (width, floor + _MARGIN), "white")
     ImageDraw.Draw(blank).line(points, "lightgrey")
@@ -39,6 +48,9 @@ def _pictures(screens: Sequence[np.ndarray], bonuses: np.ndarray) -> Iterator[Im
         pen, (x, y) = ImageDraw.Draw(picture), points[step]
         pen.line(points[: step + 1], COLOURS[0])
         pen.ellipse((x - 3, y - 3, x + 3, y + 3), COLOURS[1])
-        caption = f"step {step + 1}    bonus {bonuses[step]:.3g}    (highest {bonuses.max():.3g})"
+        now, most = (
+            f"{v:.0f}" if abs(v) >= 100 else f"{v:.3g}" for v in (values[step], values.max())
+        )
+        caption = f"step {steps[step]}    {name} {now}    (highest {most})"
         pen.text((_MARGIN, height + 2), caption, "black")
         yield picture.quantize(method=Image.Quantize.FASTOCTREE)

@@ -8,11 +8,11 @@ from typing import Any
 
 from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder import Results
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.folder.settings import method_settings
 
 # These choose the other settings' defaults, so those are compared only where these agree.
-_FAMILY = ("agent", "preset")
+_OF_TRAINING, _OF_SEARCH = ("agent", "preset"), ("novelty",)
 
 
 @dataclasses.dataclass(eq=False)
@@ -21,7 +21,7 @@ class Pool:
 
     settings: dict[str, Any]
     suite: str
-    runs: list[Results] = dataclasses.field(default_factory=list)
+    runs: list[SeedResults] = dataclasses.field(default_factory=list)
 
     @property
     def given_label(self) -> str:
@@ -29,7 +29,7 @@ class Pool:
         return " / ".join(dict.fromkeys(filter(None, labels)))
 
 
-def sort_into_methods(runs: Sequence[Results]) -> dict[str, list[Pool]]:
+def sort_into_methods(runs: Sequence[SeedResults]) -> dict[str, list[Pool]]:
     """By label. A method has a pool for each suite that it ran on, as their presets differ."""
     by_settings: dict[str, Pool] = {}
     for run in runs:
@@ -50,20 +50,20 @@ def sort_into_methods(runs: Sequence[Results]) -> dict[str, list[Pool]]:
 
 def _label(pool: Pool, pools: Sequence[Pool]) -> str:
     given = pool.given_label
+    chosen = _OF_TRAINING if "agent" in pool.settings else _OF_SEARCH
     if given:
         pools = [other for other in pools if other.given_label == given]
     family = [
         other.settings
         for other in pools
         if other.suite == pool.suite
-        and all(other.settings[name] == pool.settings[name] for name in _FAMILY)
+        and all(other.settings[name] == pool.settings[name] for name in chosen)
     ]
     everywhere = differing([other.settings for other in pools])
-    names = [name for name in (*_FAMILY, "bonus") if name in everywhere]
+    names = [name for name in (*chosen, "bonus") if name in everywhere]
     names += [name for name in differing(family) if name in pool.settings and name not in names]
-    parts = [
-        f"{name}={pool.settings[name]}" for name in names or ([] if given else ["agent", "bonus"])
-    ]
+    usual = [name for name in (chosen[0], "bonus") if name in pool.settings and not given]
+    parts = [f"{name}={pool.settings[name]}" for name in names or usual]
     return ", ".join(filter(None, [given, *parts]))
 
 
@@ -74,7 +74,7 @@ def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _check_seeds(pool: Pool) -> None:
-    seen: dict[tuple[str, int], Results] = {}
+    seen: dict[tuple[str, int], SeedResults] = {}
     for run in pool.runs:
         for seed in run.seeds:
             if (earlier := seen.setdefault((run.settings["env"], seed), run)) is not run:
@@ -84,7 +84,7 @@ def _check_seeds(pool: Pool) -> None:
                 )
 
 
-def notes_on_changed_code(runs: Sequence[Results]) -> list[str]:
+def notes_on_changed_code(runs: Sequence[SeedResults]) -> list[str]:
     folders: dict[str, dict[str, Path]] = collections.defaultdict(dict)
     for run in runs:
         for name, versions in run.code_hashes.items():

@@ -37,10 +37,10 @@ def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], s
         f"A seed's score is the mean of its last {RECENT_EPISODES} training episodes by then."
         f" Intervals are 95% percentile intervals of {RESAMPLES:,} resamples of the seeds within"
         f" each game (Agarwal et al. 2021). Normalised scores are 0 at random and 1 at human, by"
-        f" {_escaped(source)}.",
+        f" {escaped(source)}.",
     ]
     if comparison.notes:
-        parts += ["\n".join(f"- {_escaped(note)}" for note in comparison.notes)]
+        parts += ["\n".join(f"- {escaped(note)}" for note in comparison.notes)]
     for title, table in (
         ("By game", comparison.summary),
         ("Best settings", comparison.best),
@@ -55,7 +55,7 @@ def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], s
 
 
 def markdown_table(table: pd.DataFrame) -> str:
-    return _tabulated(table, _escaped, "pipe")
+    return _tabulated(table, escaped, "pipe")
 
 
 def plain_table(table: pd.DataFrame) -> str:
@@ -84,5 +84,5 @@ def _tabulated(table: pd.DataFrame, write: Any, style: str) -> str:
     return tabulate(rows, list(map(write, shown.columns)), style, disable_numparse=True)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder import Results
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.report.methods import Pool
 
 
@@ -15,7 +15,7 @@ from pseudocount_jax.report.methods import Pool
 class Trials:
     """One method's seeds on one game, which may come from several folders."""
 
-    runs: list[Results]
+    runs: list[SeedResults]
     rows: np.ndarray  # which of the runs' seeds take part, in the order of their numbers
 
     @property
@@ -38,7 +38,7 @@ class Trials:
     def rooms_at(self, frames: ArrayLike) -> np.ndarray:
         return self._gather([run.rooms_at(frames) for run in self.runs])
 
-    def with_runs(self) -> list[tuple[int, Results]]:
+    def with_runs(self) -> list[tuple[int, SeedResults]]:
         """Each seed, and the run that holds it."""
         pairs = [(seed, run) for run in self.runs for seed in run.seeds]
         return [pairs[row] for row in self.rows]
@@ -55,7 +55,7 @@ def gather_trials(
     methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str]
 ) -> tuple[ByGame, int]:
     """Without `frames`, compares at the most that every seed with a score has reached."""
-    runs: dict[tuple[str, str], list[Results]] = {}
+    runs: dict[tuple[str, str], list[SeedResults]] = {}
     for label, pools in methods.items():
         for run in (run for pool in pools for run in pool.runs):
             runs.setdefault((run.settings["env"], label), []).append(run)

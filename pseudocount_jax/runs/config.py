@@ -158,13 +158,7 @@ def configure(**given: Any) -> RunConfig:
     """
     from_preset = given.pop(FROM_PRESET, None)
     run, parts, preset = choose(given)
-    values = {}
-    for part in parts:
-        for name, option in part.options.items():
-            value = given.get(name, preset.get(name, option.default))
-            if value is REQUIRED:
-                raise InputError(f"{part.title} has no default for {name}. Give {flag_of(name)}.")
-            values[name] = option.read(name, run.frames if value is WHOLE_RUN else value)
+    values = values_of(parts, preset | given, run.frames)
     config = RunConfig(run=run, parts=parts, values=values)
     for name in sorted(given.keys() - config.settings().keys()):
         _check_unused(name, given[name], config)
@@ -176,6 +170,17 @@ def configure(**given: Any) -> RunConfig:
     if from_preset is None:
         from_preset = config.settings().keys() - given.keys()
     return dataclasses.replace(config, from_preset=frozenset(from_preset))
+
+
+def values_of(parts: Iterable[Part], known: Mapping[str, Any], frames: int) -> dict[str, Any]:
+    """Each setting of `parts`, read from `known`, or else its default."""
+    values = {}
+    for part in parts:
+        for name, option in part.options.items():
+            if (value := known.get(name, option.default)) is REQUIRED:
+                raise InputError(f"{part.title} has no default for {name}. Give {flag_of(name)}.")
+            values[name] = option.read(name, frames if value is WHOLE_RUN else value)
+    return values
 
 
 def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]]:
@@ -192,7 +197,7 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     option = agent.options["network"]
     network = option.read("network", given.get("network", preset.get("network", option.default)))
     parts = Parts(env, agent, network_part(network), bonus)
-    _check_names_differ(parts)
+    check_names_differ(parts, SECTIONS["the run"])
     # What a preset says for a part of ours is not for a user's setting of the same name.
     ours = {*vars(run), *agent.options, *([] if env.factories else env.options)}
     preset = {name: preset[name] for name in preset.keys() & ours} | bonus.preset_values(tags)
@@ -226,8 +231,8 @@ def _anneal_frames(config: RunConfig) -> int:
     return config.values["anneal_frames"] if "anneal_frames" in config.parts.agent.options else 0
 
 
-def _check_names_differ(parts: Parts) -> None:
-    owners = dict.fromkeys([*SECTIONS["the run"], *COMMAND_WORDS, *NOT_SETTINGS], "the run")
+def check_names_differ(parts: Iterable[Part], of_run: Iterable[str]) -> None:
+    owners = dict.fromkeys([*of_run, *COMMAND_WORDS, *NOT_SETTINGS], "the run")
     for part in sorted(parts, key=lambda part: bool(part.factories)):
         for name in part.options:
             if name in owners:

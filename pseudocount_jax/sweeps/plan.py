@@ -100,7 +100,7 @@ def plan_runs(
         packed(runs)
         for folder, settings in runs.items():
             check_holds(folder, config := configure(**settings))
-            changed += changed_code(folder, config)
+            changed += changed_code(folder, config.code)
     warn_of_changes(list(dict.fromkeys(changed)), f"some runs in {out}")
     return programs
 

@@ -181,7 +181,7 @@ def test_a_save_that_does_not_fit_keeps_the_checkpoint_before(whole, folder):
 
 
 def test_a_seed_without_a_checkpoint_starts_beside_one_that_resumes(whole, folder, monkeypatch):
-    monkeypatch.setattr(saving, "_DEFAULT_SECONDS", 0)
+    monkeypatch.setattr(saving, "DEFAULT_SECONDS", 0)
     monkeypatch.setattr(saving, "_REST", 0)
     (folder / "finished.json").unlink()
     for path in folder.glob("checkpoints/seed-0-*"):

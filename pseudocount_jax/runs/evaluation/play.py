@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from pseudocount_jax._pytree import PyTree
@@ -103,7 +104,7 @@ def evaluate(
                 visited.append(np.asarray(env.positions(state))[playing])
             timestep = jax.device_get(timestep)
             if gif and playing[0] and len(screens) < gif_steps:
-                screens.append(_screen(env, state, timestep.observation[0]))
+                screens.append(screen_of(env, state, timestep.observation[0]))
                 transitions = Transition(before, as_executed(actions), timestep.observation)
                 bonuses.append(first_bonus(trained.bonus_state, transitions).item())
             if (bad := playing & ~np.isfinite(timestep.reward)).any():
@@ -136,7 +137,7 @@ def visits_path(gif: str | os.PathLike[str]) -> Path:
     return Path(gif).with_name(f"{Path(gif).stem}-visits.png")
 
 
-def _screen(env: Environment, state: PyTree, observation: np.ndarray) -> np.ndarray:
+def screen_of(env: Environment, state: PyTree, observation: ArrayLike) -> np.ndarray:
     screen = env.render() if env.render else env.draw(state) if env.draw else None
     if screen is None and env.draw:
         warnings.warn(

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 
 import jax
+import platformdirs
 
 from pseudocount_jax.density.context_trees.backends import AUTO, advise_native, name_on
 from pseudocount_jax.envs.emulator import platforms_without_cpu
@@ -32,3 +33,9 @@ def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> s
     if platform == "cpu" and not jax.config.values["jax_platforms"] and shutil.which("nvidia-smi"):
         message += ". To use this machine's NVIDIA GPU, first run: pip install 'jax[cuda12]'"
     return f"{message}."
+
+
+def cache_compilations() -> None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        cache = platformdirs.user_cache_dir("pseudocount-jax")
+        jax.config.update("jax_compilation_cache_dir", cache)

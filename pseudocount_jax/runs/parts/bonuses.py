@@ -1,6 +1,7 @@
 """The bonuses that a run can name. Each is a factory, as a user's is, with its presets."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -66,8 +67,11 @@ def _reading(env: Environment, side: int = _SIDE) -> dict[str, Any]:
 
 
 def _cts_frames(env: Environment, size: int | None, levels: int | None) -> tuple[Any, int]:
-    """None keeps the size or levels of the environment's own picture."""
-    return (size, size) if size else _frame_shape(env), levels or env.picture_levels or _LEVELS
+    """None keeps the picture's own levels, and its size up to the papers'. 0 keeps any size."""
+    most = _SIDE if size is None else sys.maxsize
+    return (size, size) if size else _frame_shape(
+        env, most
+    ), levels or env.picture_levels or _LEVELS
 
 
 def _cts_model(env: Environment, **settings: Any) -> DensityModel:
@@ -95,6 +99,11 @@ def _cts_model(env: Environment, **settings: Any) -> DensityModel:
         "paper|maze|gymnax|own|control": {"cts_nodes": 0},
         "maze": {"cts_size": MAZE_SHAPE[0], "cts_levels": 3},
         "vector": {"cts_size": None, "cts_levels": None},
+        # N̂ is next to 0 for any frame that is at all new, and the gain still tells those apart.
+        "search": {"bonus_form": "gain"},
+        "search atari": {"cts_size": 0},
+        # Shrinking a large DeepSea would blur its one lit pixel to black.
+        "discrete": {"cts_size": 0},
     },
     _cts_model,
 )
@@ -104,7 +113,7 @@ def cts(
     beta: Beta = 0.05,
     bonus_form: Form = "inverse_sqrt",
     cts_size: Annotated[
-        int | None, Option(optional(count()), "height and width of the frame that CTS models")
+        int | None, Option(optional(count(0)), "side of the frame that CTS models; 0 is unshrunk")
     ] = _SIDE,
     cts_levels: Annotated[
         int | None, Option(optional(count(2, 256)), "grey levels of the frame that CTS models")

@@ -15,6 +15,7 @@ from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.folder import Results, layout, load
 from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.folder.paths import folder_name, output_folder
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.folder.settings import read_settings, write_label
 from pseudocount_jax.runs.config import RunConfig, configure
 from pseudocount_jax.runs.machine.hosts import Hosts
@@ -83,7 +84,7 @@ def train(
     if hosts.leads:
         _tell_of_limits(results)
     if results.failures:
-        raise _diverged(results)
+        raise diverged(results)
     return results
 
 
@@ -140,7 +141,7 @@ def _left_to_train(folder: Path, asked: RunConfig, hosts: Hosts) -> RunConfig | 
         config = as_started(folder, asked)
         finished = is_finished(folder, config)
         if hosts.leads:
-            warn_of_changes(changed_code(folder, config), folder)
+            warn_of_changes(changed_code(folder, config.code), folder)
     if message := kept_message(asked, config):
         hosts.say(message)
     if not all(hosts.gather(finished)):
@@ -203,7 +204,7 @@ def _amend_finished(folder: Path, config: RunConfig) -> None:
             print(f"{flag_of(name)} has no effect on frames that are already trained.")
 
 
-def _diverged(results: Results) -> DivergedError:
+def diverged(results: SeedResults) -> DivergedError:
     first, *others = results.failures.values()
     error = DivergedError(
         f"{len(results.failures)} of {len(results.seeds)} seeds failed. {first}"

@@ -63,7 +63,7 @@ def _seeds_that_fit(
         device_bytes = host_bytes = memory_bytes or host_bytes
         emulator_bytes, memories = env.host_bytes, 1
     else:
-        device_bytes = memory_bytes or USABLE_SHARE * min(map(_free_bytes, devices))
+        device_bytes = memory_bytes or USABLE_SHARE * min(map(free_bytes, devices))
         emulator_bytes, memories = 0, len(devices)
 
     if seed_bytes + emulator_bytes > device_bytes:
@@ -86,7 +86,7 @@ def _seeds_that_fit(
     return memories * max(1, int((spare_bytes - state_bytes) // seed_bytes))
 
 
-def _free_bytes(device: jax.Device) -> float:
+def free_bytes(device: jax.Device) -> float:
     """Some allocators do not say. All seeds then go at once, unless --memory-gb is given."""
     stats = device.memory_stats() or {}
     return (stats.get("bytes_limit") or _ENDLESS_BYTES) - stats.get("bytes_in_use", 0)

@@ -79,20 +79,30 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         for name in given
         if name in stored and name != "frames" and stored[name] != given[name]
     ]
-    if given["frames"] < stored["frames"] and _has_passed(folder, config):
+    if given["frames"] < stored["frames"] and has_passed(folder, given["frames"]):
         changed.append("frames")
-    if changed:
-        differences = "; ".join(
-            f"{name} ({flag_of(name)}) is {stored[name]} there and {given[name]} here"
-            for name in changed
+    if changed == ["anneal_frames"] and stored["anneal_frames"] == stored["frames"]:
+        hint = (
+            "Its step size falls to 0 at its last frame, so it cannot be extended or cut. Start"
+            " in another --out, with --anneal-frames as large as you may want --frames."
         )
-        hint = "Give the same settings to resume it, or choose another --out."
-        if changed == ["anneal_frames"] and stored["anneal_frames"] == stored["frames"]:
-            hint = (
-                "Its step size falls to 0 at its last frame, so it cannot be extended or cut. Start"
-                " in another --out, with --anneal-frames as large as you may want --frames."
-            )
-        raise InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
+        raise other_settings(folder, changed, stored, given, hint)
+    if changed:
+        raise other_settings(folder, changed, stored, given)
+
+
+def other_settings(
+    folder: Path,
+    changed: list[str],
+    stored: Mapping[str, Any],
+    given: Mapping[str, Any],
+    hint: str = "Give the same settings to resume it, or choose another --out.",
+) -> InputError:
+    differences = "; ".join(
+        f"{name} ({flag_of(name)}) is {stored[name]} there and {given[name]} here"
+        for name in changed
+    )
+    return InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
 
 
 def _stored_settings(folder: Path, config: RunConfig) -> dict[str, Any]:
@@ -107,18 +117,15 @@ def _stored_settings(folder: Path, config: RunConfig) -> dict[str, Any]:
     return configure(**{name: stored.get(name, given[name]) for name in given} | own).settings()
 
 
-def code_history(folder: Path, config: RunConfig) -> dict[str, list[str]]:
+def code_history(folder: Path, now: Mapping[str, str]) -> dict[str, list[str]]:
     """Each version of the user's factories that has trained the run, the present one included."""
     earlier = _trained_with(folder)
-    return {
-        name: list(dict.fromkeys([*earlier.get(name, ()), code]))
-        for name, code in config.code.items()
-    }
+    return {name: list(dict.fromkeys([*earlier.get(name, ()), code])) for name, code in now.items()}
 
 
-def changed_code(folder: Path, config: RunConfig) -> list[str]:
+def changed_code(folder: Path, now: Mapping[str, str]) -> list[str]:
     earlier = _trained_with(folder)
-    return [name for name, code in config.code.items() if earlier.get(name, [code])[-1:] != [code]]
+    return [name for name, code in now.items() if earlier.get(name, [code])[-1:] != [code]]
 
 
 def warn_of_changes(names: list[str], what: object) -> None:
@@ -140,10 +147,10 @@ def _trained_with(folder: Path) -> dict[str, list[str]]:
     return read_code(folder) if has_trained else {}
 
 
-def _has_passed(folder: Path, config: RunConfig) -> bool:
+def has_passed(folder: Path, frames: int) -> bool:
     """Until then, a run can be given fewer frames and be the run that had them from the start."""
-    saved = (frame for frames in frames_by_seed(folder).values() for frame in frames)
-    return max([finished_frames(folder), *saved]) >= config.run.frames
+    saved = (frame for own in frames_by_seed(folder).values() for frame in own)
+    return max([finished_frames(folder), *saved]) >= frames
 
 
 def newest_position(folder: Path, seed: int, like: Mapping[str, Any]) -> Position:

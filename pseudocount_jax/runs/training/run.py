@@ -12,7 +12,7 @@ from pseudocount_jax.folder.locks import claim, has_locks, is_live
 from pseudocount_jax.folder.positions import Position, failed_positions
 from pseudocount_jax.folder.reader import load_unchecked
 from pseudocount_jax.folder.settings import CODE
-from pseudocount_jax.folder.writer import RunWriter, is_vacant, make_folder
+from pseudocount_jax.folder.writer import RunWriter, Writer, is_vacant, make_folder
 from pseudocount_jax.report._known_world import GAME, known_world
 from pseudocount_jax.report.curves import curves_figure
 from pseudocount_jax.runs.config import RunConfig
@@ -63,7 +63,7 @@ def own_seeds(config: RunConfig, hosts: Hosts) -> range:
 def opened(config: RunConfig, folder: Path, program: Program, hosts: Hosts) -> Iterator[Run]:
     with contextlib.ExitStack() as locks:
         with hosts.together():
-            code = code_history(folder, config)
+            code = code_history(folder, config.code)
             writer = RunWriter(
                 folder,
                 config.record() | ({CODE: code} if code else {}),
@@ -118,7 +118,7 @@ def _take_up(
 
 
 @contextlib.contextmanager
-def clear_write_errors(writer: RunWriter) -> Iterator[None]:
+def clear_write_errors(writer: Writer) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -8,7 +8,7 @@ from pseudocount_jax.runs.training.recorder import Recorder
 from pseudocount_jax.runs.training.run import clear_write_errors
 from pseudocount_jax.runs.training.shards import Shard
 
-_DEFAULT_SECONDS = 300
+DEFAULT_SECONDS = 300
 # The next save waits at least this many times as long as the last took, so saves cost under 2%.
 _REST = 50
 
@@ -21,7 +21,7 @@ class Saver:
         self._saved = {
             recorder: recorder.position.frame for shard in shards for recorder in shard.recorders
         }
-        self._due_at = time.monotonic() + _DEFAULT_SECONDS
+        self._due_at = time.monotonic() + DEFAULT_SECONDS
 
     def save_due(self) -> None:
         if every := self._every:
@@ -29,7 +29,7 @@ class Saver:
         elif (start := time.monotonic()) >= self._due_at:
             self.save_all()
             end = time.monotonic()
-            self._due_at = end + max(_DEFAULT_SECONDS, _REST * (end - start))
+            self._due_at = end + max(DEFAULT_SECONDS, _REST * (end - start))
         else:
             self._save(lambda recorder: recorder.finished)
 

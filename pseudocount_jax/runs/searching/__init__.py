@@ -1,0 +1,1 @@
+"""A search with a folder: its settings, who takes its walks, and its loop."""

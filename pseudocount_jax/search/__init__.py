@@ -1,0 +1,19 @@
+"""Search from saved states, with any bonus as the measure of what is new."""
+
+from pseudocount_jax.search._cells import CellsConfig, by_cells
+from pseudocount_jax.search._novelty import NoveltyConfig, by_novelty, random_novelty
+from pseudocount_jax.search.base import Method
+from pseudocount_jax.search.rounds import Route, Searcher, SearchState, searcher
+
+__all__ = [
+    "CellsConfig",
+    "Method",
+    "NoveltyConfig",
+    "Route",
+    "SearchState",
+    "Searcher",
+    "by_cells",
+    "by_novelty",
+    "random_novelty",
+    "searcher",
+]

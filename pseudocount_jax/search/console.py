@@ -1,0 +1,94 @@
+"""One Atari emulator whose state can be saved. Run as a script, it takes walks for its parent.
+
+ale-py holds Python's lock, so a second core needs a second process. This file imports nothing of
+the package, which lets that process start at once and without JAX.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+FRAME_SKIP, NUM_ACTIONS = 4, 18
+# Each pixel of an observation is the mean of this many of the screen's, across and down.
+_BLOCK = 4, 5
+
+
+def frames_of(move: int, held: int) -> list[int]:
+    """The actions that a step's frames execute, if the frame before them executed `held`.
+
+    A move is action + 18·k, for a step whose first k frames stick to the action before.
+    """
+    stuck, action = divmod(move, NUM_ACTIONS)
+    return [held] * stuck + [action] * (FRAME_SKIP - stuck)
+
+
+class Console:
+    def __init__(self, rom: str) -> None:
+        import ale_py
+
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        self.ale, self._state_class = ale_py.ALEInterface(), ale_py.ALEState
+        # Moves bring their own stickiness, so that a route holds what was really executed.
+        self.ale.setFloat("repeat_action_probability", 0.0)
+        self.ale.loadROM(rom)
+        self.actions = [action.value for action in self.ale.getMinimalActionSet()]
+        self._held = 0
+        self._screens = np.stack([self.ale.getScreenGrayscale()] * 2)
+        self.start, self.first_observation = self.save(), self.observe()
+
+    def save(self) -> np.ndarray:
+        return np.frombuffer(self.ale.cloneState().serialize() + bytes([self._held]), np.uint8)
+
+    def restore(self, state: np.ndarray) -> None:
+        """The emulator trusts these bytes, so they must come from `save`, and never from a file."""
+        self.ale.restoreState(self._state_class(state[:-1].tobytes()))
+        self._held = int(state[-1])
+
+    def step(self, move: int) -> int:
+        *frames, self._held = frames_of(move, self._held)
+        reward = sum(map(self.ale.act, frames))
+        self.ale.getScreenGrayscale(self._screens[0])
+        reward += self.ale.act(self._held)
+        self.ale.getScreenGrayscale(self._screens[1])
+        return reward
+
+    def observe(self) -> np.ndarray:
+        """The brighter of the last two frames, as some games draw a thing in every other one."""
+        return np.asarray(Image.fromarray(np.maximum(*self._screens)).reduce(_BLOCK))[..., None]
+
+    def records(self, steps: int) -> tuple[np.dtype, np.dtype]:
+        """The layouts of an order for a walk, and of each step of the answer."""
+        state = "state", np.uint8, self.start.shape
+        order: list[Any] = [state, ("moves", np.uint8, (steps,)), ("most_steps", np.int32)]
+        answer: list[Any] = [state, ("observation", np.uint8, self.first_observation.shape)]
+        answer += [("reward", np.float32), ("room", np.uint8)]
+        answer += [(flag, bool) for flag in ("is_taken", "is_over", "is_fatal")]
+        return np.dtype(order), np.dtype(answer)
+
+    def walk(self, order: Any, answer: np.ndarray, room_byte: int, minds_lives: bool) -> None:
+        self.restore(order["state"])
+        lives = self.ale.lives()
+        for index, move in enumerate(order["moves"][: order["most_steps"]].tolist()):
+            reward, is_over = self.step(move), self.ale.game_over()
+            is_fatal = minds_lives and (is_over or self.ale.lives() < lives)
+            lives, room = self.ale.lives(), self.ale.getRAM()[room_byte]
+            answer[index] = self.save(), self.observe(), reward, room, True, is_over, is_fatal
+            if is_over or is_fatal:
+                break
+
+
+def serve(rom: str, steps: int, room_byte: int, minds_lives: bool) -> None:
+    """Until its parent closes the pipe, or dies."""
+    console = Console(rom)
+    order, step = console.records(steps)
+    while len(given := sys.stdin.buffer.read(order.itemsize)) == order.itemsize:
+        answer = np.zeros(steps, step)
+        console.walk(np.frombuffer(given, order)[0], answer, room_byte, minds_lives)
+        sys.stdout.buffer.write(answer.tobytes())
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "True")
