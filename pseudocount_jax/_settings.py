@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
@@ -48,6 +49,12 @@ def setting_fields(cls: type[Settings]) -> list[dataclasses.Field]:
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def shortened(value: Any) -> str:
+    """For a label or a message, where a whole route would not fit. Others still differ from it."""
+    text = str(value)
+    return text if len(text) <= 120 else f"{text[:12]}… ({zlib.crc32(ascii(text).encode()):08x})"
 
 
 def count(minimum: int = 1, maximum: int = 2**31 - 1) -> Reader:

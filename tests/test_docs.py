@@ -18,6 +18,7 @@ SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=8", "--max-episode-steps=20
 REDUCED = {
     "train": SMALL_RUN,
     "sweep": SMALL_RUN,
+    "search": ["--seeds=1", "--frames=6k", "--archive-size=64"],
     "bandits": ["--seeds=2", "--steps=20"],
     "evaluate": [],
     "report": [],
@@ -28,6 +29,7 @@ SLOW_COMMANDS = {
     "environments.md",
     "long-runs.md",
     "own-parts.md",
+    "search.md",
     "sweeps.md",
     "training.md",
 }
@@ -67,6 +69,8 @@ def commands(page):
         assert Path(program).name in ("pseudocount", "python3", "source", "pip", "pytest"), line
         if Path(program).name == "pseudocount":
             smaller = REDUCED[arguments[0]] + ["--tuning-seeds=1"] * ("--tuning-seeds" in arguments)
+            if "--from-route" in arguments:  # a route is longer than these episodes
+                smaller = SMALL_RUN[:-1]
             yield [
                 *arguments,
                 *smaller,

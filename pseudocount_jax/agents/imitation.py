@@ -6,7 +6,7 @@ An on-policy agent sees a rare reward for one rollout, which is too little to le
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._pytree import pytree_dataclass, tree_where
 from pseudocount_jax.agents import replay as replays
 from pseudocount_jax.agents.distributions import log_prob_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
@@ -16,6 +16,7 @@ from pseudocount_jax.errors import InputError
 
 # Small, so that the value stays that of the policy, and not of its best luck.
 _VALUE_COST = 0.01
+_DEMONSTRATED = 0.25
 
 
 @pytree_dataclass
@@ -46,6 +47,11 @@ def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
     if not config.bonus_head:
         raise InputError(
             "Imitation needs the value of the game's reward alone. Add --bonus-head, or give"
+            " --imitation 0."
+        )
+    if env.demonstration and config.normalise_rewards:
+        raise InputError(
+            "A route is imitated by its raw rewards. Leave out --normalise-rewards, or give"
             " --imitation 0."
         )
     if config.imitation_steps < (
@@ -91,6 +97,33 @@ def draw(memory: Memory, env: Environment, key: jax.Array, shape: tuple[int, ...
         earned=replay.returns[row, column],
         valid=priority[row, column] > 0,
     )
+
+
+def with_demonstration(
+    config: OnPolicyConfig, env: Environment, examples: Examples, key: jax.Array
+) -> Examples:
+    """A route's steps take the place of a quarter of `examples`, and of any that are not valid.
+
+    A policy that has grown sure of a wrong action would otherwise never see the right one.
+    """
+    if (shown := env.demonstration) is None:
+        return examples
+
+    def add(later: jax.Array, reward: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return (earned := reward + config.discount * later), earned
+
+    rewards = clipped(config, jnp.asarray(shown.rewards))
+    _, earned = jax.lax.scan(add, jnp.float32(0), rewards, reverse=True)
+    step_key, share_key = jax.random.split(key)
+    steps = jax.random.randint(step_key, examples.valid.shape, 0, len(rewards))
+    theirs = Examples(
+        observation=shown.observe(steps),
+        action=jnp.asarray(shown.actions, examples.action.dtype)[steps],
+        earned=earned[steps],
+        valid=jnp.ones_like(examples.valid),
+    )
+    is_theirs = jax.random.uniform(share_key, steps.shape) < _DEMONSTRATED
+    return tree_where(is_theirs | ~examples.valid, theirs, examples)
 
 
 def imitation_loss(logits: jax.Array, values: jax.Array, examples: Examples) -> jax.Array:

@@ -179,6 +179,9 @@ def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyS
         shuffle_key, draw_key = jax.random.split(shuffle_key)
         shape = method.epochs * method.minibatches, config.imitation_batch
         examples = imitation.draw(memory, env, draw_key, shape)
+        examples = imitation.with_demonstration(
+            config, env, examples, jax.random.fold_in(draw_key, 1)
+        )
     clock = Clock(state.num_steps, state.spare_transitions, rollout.valid.size)
     annealing = annealing_factor(clock.transitions * env.frames_per_step, config.anneal_frames)
     learn = functools.partial(learn_from_rollout, config=config, network=network, method=method)

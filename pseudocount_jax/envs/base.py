@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -45,6 +46,14 @@ class TimeStep:
         return self.terminated | self.truncated
 
 
+class Demonstration(NamedTuple):
+    """One episode's steps, from its start."""
+
+    observe: Callable[[jax.Array], jax.Array]  # steps [...] -> what each action was taken from
+    actions: np.ndarray
+    rewards: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Environment:
     """One seed's N environments.
@@ -71,6 +80,7 @@ class Environment:
         frames_per_step: the emulator frames in one step of one environment.
         num_rooms: a bound on `TimeStep.room`, or 0 where there are no rooms.
         host_bytes: the memory that a seed needs outside JAX.
+        demonstration: a route for self-imitation to draw on too. `--from-route` sets it.
     """
 
     reset: Callable[[jax.Array], tuple[PyTree, TimeStep]]
@@ -90,6 +100,7 @@ class Environment:
     frames_per_step: int = 1
     num_rooms: int = 0
     host_bytes: int = 0
+    demonstration: Demonstration | None = None
 
     def __post_init__(self) -> None:
         if bool(self.num_actions) == bool(self.action_size):

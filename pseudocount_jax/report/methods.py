@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pseudocount_jax._settings import shortened
 from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.reader import SeedResults
@@ -59,11 +60,13 @@ def _label(pool: Pool, pools: Sequence[Pool]) -> str:
         if other.suite == pool.suite
         and all(other.settings[name] == pool.settings[name] for name in chosen)
     ]
+    # A run that has no route differs from one that has, though it lacks the setting.
+    family = [{"from_route": None} | settings for settings in family]
     everywhere = differing([other.settings for other in pools])
     names = [name for name in (*chosen, "bonus") if name in everywhere]
     names += [name for name in differing(family) if name in pool.settings and name not in names]
     usual = [name for name in (chosen[0], "bonus") if name in pool.settings and not given]
-    parts = [f"{name}={pool.settings[name]}" for name in names or usual]
+    parts = [f"{name}={shortened(pool.settings[name])}" for name in names or usual]
     return ", ".join(filter(None, [given, *parts]))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
+from pseudocount_jax._settings import shortened
 from pseudocount_jax.folder.reader import RECENT_EPISODES
 from pseudocount_jax.report.comparison import Comparison
 from pseudocount_jax.report.methods import Pool, differing
@@ -29,7 +30,7 @@ def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], s
     pools = [(label, pool.settings) for label, own in methods.items() for pool in own]
     names = differing([settings for _, settings in pools])
     settings = pd.DataFrame(
-        [[name, *(str(own.get(name, "")) for _, own in pools)] for name in names],
+        [[name, *(shortened(own.get(name, "")) for _, own in pools)] for name in names],
         columns=["setting", *(label for label, _ in pools)],
     )
     parts = [

@@ -30,6 +30,14 @@ from pseudocount_jax.runs.parts.expressions import bonus_part, read_bonus
 from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
 from pseudocount_jax.runs.parts.part import WHOLE_RUN, Part
+from pseudocount_jax.runs.parts.routes import (
+    FROM_ROUTE,
+    ROUTE_OPTIONS,
+    along_route,
+    backward_config,
+    logging_marks,
+    with_searchs_env,
+)
 
 PRESETS = ("quick", "paper")
 # Of a new run. Each seed has checkpoints of its own, and a line in each figure.
@@ -84,6 +92,7 @@ class RunSettings(Settings):
 SECTIONS: dict[str, Mapping[str, Option]] = {
     "the run": options_of_class(RunSettings),
     **{part.title: part.options for each in (SUITES, AGENTS, BONUSES) for part in each.values()},
+    "--from-route": ROUTE_OPTIONS,
 }
 
 
@@ -127,6 +136,13 @@ class RunConfig:
     def can_overflow(self) -> bool:
         return bool(self.values.get("cts_nodes"))
 
+    @property
+    def scored_envs(self) -> int:
+        """The first so many play whole episodes. Any others start along a route."""
+        if FROM_ROUTE not in self.values:
+            return self.run.num_envs
+        return backward_config(self.values).true_starts(self.run.num_envs)
+
     def build(
         self, seeds: Sequence[int], streams: Sequence[int] | None = None
     ) -> tuple[Environment, Agent]:
@@ -148,7 +164,8 @@ class RunConfig:
 
     def build_agent(self, env: Environment, bonus: Bonus, network: Any) -> Agent:
         bonus = hosted(bonus, env) if self.parts.bonus.factories else bonus
-        return self.parts.agent.made(env, bonus, network, settings=self.values)
+        agent = self.parts.agent.made(env, bonus, network, settings=self.values)
+        return logging_marks(agent) if FROM_ROUTE in self.values else agent
 
 
 def configure(**given: Any) -> RunConfig:
@@ -157,6 +174,7 @@ def configure(**given: Any) -> RunConfig:
     It imports any `module:factory`, so give it nothing from a folder that the user has not allowed.
     """
     from_preset = given.pop(FROM_PRESET, None)
+    given = with_searchs_env(given)
     run, parts, preset = choose(given)
     values = values_of(parts, preset | given, run.frames)
     config = RunConfig(run=run, parts=parts, values=values)
@@ -192,6 +210,9 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     tags += ["recurrent"] * switch("recurrent", given.get("recurrent", False))
     if "bonus" not in given and "cells" in tags:
         run = dataclasses.replace(run, bonus="first_visit")
+    if FROM_ROUTE in given:
+        env, tags = along_route(run.env, env), [*tags, "route"]
+        run = run if "bonus" in given else dataclasses.replace(run, bonus="none")
     bonus = bonus_part(run.bonus)
     preset = agent.preset_values(tags) | env.preset_values(tags) | bonus.preset_values(tags)
     option = agent.options["network"]

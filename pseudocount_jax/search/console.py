@@ -47,16 +47,23 @@ class Console:
         self._held = int(state[-1])
 
     def step(self, move: int) -> int:
-        *frames, self._held = frames_of(move, self._held)
+        return self.play(frames_of(move, self._held))
+
+    def play(self, actions: list[int]) -> int:
+        """Two frames or more, and their reward."""
+        *frames, self._held = actions
         reward = sum(map(self.ale.act, frames))
         self.ale.getScreenGrayscale(self._screens[0])
         reward += self.ale.act(self._held)
         self.ale.getScreenGrayscale(self._screens[1])
         return reward
 
-    def observe(self) -> np.ndarray:
+    def screen(self) -> np.ndarray:
         """The brighter of the last two frames, as some games draw a thing in every other one."""
-        return np.asarray(Image.fromarray(np.maximum(*self._screens)).reduce(_BLOCK))[..., None]
+        return np.maximum(*self._screens)
+
+    def observe(self) -> np.ndarray:
+        return np.asarray(Image.fromarray(self.screen()).reduce(_BLOCK))[..., None]
 
     def records(self, steps: int) -> tuple[np.dtype, np.dtype]:
         """The layouts of an order for a walk, and of each step of the answer."""

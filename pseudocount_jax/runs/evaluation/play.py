@@ -24,6 +24,7 @@ from pseudocount_jax.report.film import save_film
 from pseudocount_jax.report.visits import visits_figure
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.evaluation.trained import Trained
+from pseudocount_jax.runs.parts.routes import ROUTE_OPTIONS
 
 # Training's emulators are on the streams numbered by frame, which is far below this.
 _STREAM = 2**62
@@ -72,7 +73,7 @@ def evaluate(
             raise InputError(f"The GIF (--gif) must be a file whose name ends in .gif, not {gif}.")
         make_folder(gif.parent)
     seeds = range(trained.seed, trained.seed + 1)
-    config = configure(**trained.settings)
+    config = configure(**{n: v for n, v in trained.settings.items() if n not in ROUTE_OPTIONS})
     env = config.build_env(episodes, seeds, [_STREAM])
     step = jax.jit(env.step)
 

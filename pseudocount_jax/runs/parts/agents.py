@@ -38,6 +38,7 @@ def _agent(build: Callable[..., agents.Agent], config: type[AgentConfig], preset
     return Part(title=f"--agent {build.__name__}", make=make, options=options, presets=(presets,))
 
 
+_IMITATING = {"bonus_head": True, "imitation": 1.0}
 # A preset lists where it departs from the defaults, which are those of `quick` on Atari.
 AGENTS = {
     "ppo": _agent(
@@ -70,6 +71,8 @@ AGENTS = {
                 "value_cost": 0.5,
             },
             "quick control": {"rollout_steps": 256},
+            "route": _IMITATING,
+            "route continuous": {"imitation": 0.0},
             "recurrent": {"imitation": 0.0},
             # Once a task is solved, the entropy is all that is left to gain, at the memory's cost.
             "quick gymnax recurrent": {"learning_rate": 1e-3, "entropy_cost": 0},
@@ -93,6 +96,8 @@ AGENTS = {
             "quick maze": {"entropy_cost": 0.003},
             "quick vector": {"learning_rate": 2e-3},
             "quick cells|craftax|continuous": {"learning_rate": 1e-3, "entropy_cost": 0.003},
+            "route": _IMITATING,
+            "route continuous|recurrent": {"imitation": 0.0},
             "paper": {"frames": 200_000_000, "network": "a3c", "anneal_frames": WHOLE_RUN},
         },
     ),

@@ -21,6 +21,7 @@ from pseudocount_jax.runs.config import RunConfig, configure
 from pseudocount_jax.runs.machine.hosts import Hosts
 from pseudocount_jax.runs.machine.interrupts import signals_held
 from pseudocount_jax.runs.machine.platforms import devices_message
+from pseudocount_jax.runs.parts.routes import FROM_ROUTE
 from pseudocount_jax.runs.training.loop import Callback, Loop
 from pseudocount_jax.runs.training.placement import Group, place_seeds
 from pseudocount_jax.runs.training.program import Program, share_programs
@@ -66,6 +67,7 @@ def train(
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function of a list of rows, not {callback!r}.")
     default = f"runs/{folder_name(f'{asked.run.env}-{asked.run.agent}-{asked.run.bonus}')}"
+    default += "-from-route" * (FROM_ROUTE in asked.values)
     folder = output_folder(default if out is None else out).absolute()
     with _stoppable_hosts() as hosts:
         if len(set(hosts.gather(repr((shared_settings(asked), asked.code))))) > 1:

@@ -26,9 +26,10 @@ class Recorder:
         frames_per_transition: int,
         steps_per_row: int,
         can_overflow: bool = False,
+        scored_envs: int | None = None,
     ) -> None:
         self.position = position
-        self._frames = frames
+        self._frames, self._scored_envs = frames, scored_envs or math.inf
         self._frames_per_transition = frames_per_transition
         self._steps_per_row = steps_per_row
         self._of_transitions = ["bonus", *["overflow"] * can_overflow]
@@ -56,7 +57,8 @@ class Recorder:
             step, position.failure = fault
             metrics, frame = jax.tree.map(lambda leaf: leaf[: step + 1], (metrics, frame))
         log = metrics.log
-        log = dataclasses.replace(log, ended=log.ended & np.isfinite(log.score))
+        is_scored = np.arange(log.ended.shape[-1]) < self._scored_envs
+        log = dataclasses.replace(log, ended=log.ended & np.isfinite(log.score) & is_scored)
         episodes: dict[str, Any] = {
             "seed": np.full(log.ended.sum(), position.seed),
             "frame": frame[log.ended],

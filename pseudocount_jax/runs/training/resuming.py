@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pseudocount_jax._settings import flag_of
+from pseudocount_jax._settings import flag_of, shortened
 from pseudocount_jax.envs.names import names_code
 from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder import layout
@@ -23,6 +23,7 @@ from pseudocount_jax.folder.settings import (
 )
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.runs.config import MOST_SEEDS, RunConfig, configure
+from pseudocount_jax.runs.parts.routes import FROM_ROUTE
 
 
 def as_started(folder: Path, config: RunConfig) -> RunConfig:
@@ -74,6 +75,7 @@ def check_holds(folder: Path, config: RunConfig) -> None:
     if not (folder / layout.CONFIG).exists():
         raise occupied(folder)
     stored, given = _stored_settings(folder, config), shared_settings(config)
+    stored, given = ({FROM_ROUTE: None} | each for each in (stored, given))
     changed = [
         name
         for name in given
@@ -99,7 +101,8 @@ def other_settings(
     hint: str = "Give the same settings to resume it, or choose another --out.",
 ) -> InputError:
     differences = "; ".join(
-        f"{name} ({flag_of(name)}) is {stored[name]} there and {given[name]} here"
+        f"{name} ({flag_of(name)}) is {shortened(stored[name])} there and"
+        f" {shortened(given[name])} here"
         for name in changed
     )
     return InputError(f"{folder} holds a run with other settings: {differences}. {hint}")

@@ -150,6 +150,7 @@ class ShardMaker:
                 frames_per_transition=program.env.frames_per_step,
                 steps_per_row=self._steps_per_row,
                 can_overflow=program.config.can_overflow,
+                scored_envs=program.config.scored_envs,
             )
             for trial in trials
         ]

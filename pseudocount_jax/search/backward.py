@@ -1,0 +1,227 @@
+"""From a route to a policy: episodes start near its rewards, and move back as the agent succeeds.
+
+This is the backward algorithm of Salimans and Chen (2018), run for each of the route's rewards at
+once, so that an episode need last only until the next.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
+from pseudocount_jax._serialization import is_key
+from pseudocount_jax._settings import Settings, count, number, setting
+from pseudocount_jax.envs import Environment, TimeStep
+from pseudocount_jax.envs.base import Demonstration
+from pseudocount_jax.errors import InputError
+
+NO_START = -1
+# An episode starts up to this many steps after its leg's mark.
+_SPREAD = 4
+_STRIDE = 1.0
+_AVERAGING, _LEAST_WEIGHT = 0.05, 0.1
+_TOLERANCE = 1e-4
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BackwardConfig(Settings):
+    route_share: float = setting(
+        0.75, number(0, 1, above=True), "the share of environments that start on the route"
+    )
+    route_success: float = setting(
+        0.3, number(0, 1, above=True), "starts move back while more episodes than this succeed"
+    )
+    route_patience: int = setting(
+        25, count(0), "the steps by which an episode may lag behind the route"
+    )
+
+    def true_starts(self, num_envs: int) -> int:
+        """The first so many environments start as usual, and only their episodes are scores."""
+        if num_envs < 2:
+            raise InputError("--from-route needs --num-envs of at least 2, for the true start too.")
+        return int(np.clip(num_envs - math.ceil(self.route_share * num_envs), 1, num_envs - 1))
+
+
+class OnRoute(NamedTuple):
+    """Environments that can be put anywhere on one route."""
+
+    env: Environment  # whose `step` is not used
+    # (state, actions, starts [N]). Where a start is not NO_START, it is a reset step to that place.
+    step: Callable[[Any, jax.Array, jax.Array], tuple[PyTree, TimeStep]]
+    route: Demonstration
+    terminates: bool
+
+
+@pytree_dataclass
+class BackwardState:
+    """A leg is the stretch of the route up to one of its rewards, or to its terminal state."""
+
+    inner: PyTree
+    marks: jax.Array  # [legs] float32, how far into each leg its episodes start
+    successes: jax.Array  # [legs] float32, a running mean
+    leg: jax.Array  # [N] int32, or −1 where the episode did not start on the route
+    owed: jax.Array  # [N] float32, what is left to earn of what the route did
+    steps_left: jax.Array  # [N] int32
+    is_decided: jax.Array  # [N] bool
+    ended: jax.Array  # [N] bool
+    key: jax.Array
+
+    @property
+    def steps_to_go(self) -> jax.Array:
+        return self.marks.sum()
+
+
+def legs_of(world: OnRoute) -> tuple[np.ndarray, np.ndarray]:
+    """The steps of the route that come before each leg, and up to its end."""
+    is_end = world.route.rewards > 0
+    is_end[-1:] |= world.terminates
+    if not is_end.any():
+        raise InputError(
+            f"In this environment the route's {len(is_end)} steps earn no reward and end no"
+            " episode. Check that --env and its settings are the search's, or search for longer."
+        )
+    ends = np.flatnonzero(is_end).astype(np.int32) + 1
+    return np.append(np.int32(0), ends[:-1]), ends
+
+
+def moved_marks(marks: jax.Array, wins: jax.Array, tries: jax.Array, wanted: float) -> jax.Array:
+    """Back with each success and on with each failure, so they rest where `wanted` succeed."""
+    return marks + _STRIDE * (wanted * tries - wins)
+
+
+def backward(world: OnRoute, config: BackwardConfig) -> Environment:
+    (firsts, ends), size = legs_of(world), world.env.num_envs
+    scores = jnp.asarray(
+        np.append(0, np.cumsum(world.route.rewards, dtype=np.float64)), jnp.float32
+    )
+    practises = np.arange(size) >= config.true_starts(size)
+
+    def reset(key: jax.Array) -> tuple[BackwardState, TimeStep]:
+        key, own_key = jax.random.split(key)
+        inner, timestep = world.env.reset(own_key)
+        state = BackwardState(
+            inner=inner,
+            marks=jnp.asarray(ends - firsts - 1, jnp.float32),
+            successes=jnp.zeros(len(ends), jnp.float32),
+            leg=jnp.full(size, -1, jnp.int32),
+            owed=jnp.zeros(size, jnp.float32),
+            steps_left=jnp.zeros(size, jnp.int32),
+            is_decided=jnp.ones(size, bool),
+            ended=jnp.zeros(size, bool),
+            key=key,
+        )
+        return state, timestep
+
+    def restarted(state: BackwardState) -> tuple[BackwardState, jax.Array]:
+        """The legs that fail most are practised most."""
+        key, leg_key, start_key = jax.random.split(state.key, 3)
+        weights = 1 - state.successes + _LEAST_WEIGHT
+        leg = jax.random.categorical(leg_key, jnp.log(weights), shape=(size,)).astype(jnp.int32)
+        end, later = jnp.asarray(ends)[leg], jax.random.randint(start_key, (size,), 0, _SPREAD)
+        mark = (firsts + state.marks.round())[leg]
+        start = jnp.minimum(mark + later, end - 1).astype(jnp.int32)
+        fresh = {
+            "leg": leg,
+            "owed": scores[end] - scores[start],
+            "steps_left": end - start + config.route_patience,
+            "is_decided": jnp.zeros(size, bool),
+        }
+        is_due = state.ended & practises
+        changes = tree_where(is_due, fresh, {name: getattr(state, name) for name in fresh})
+        return dataclasses.replace(state, key=key, **changes), jnp.where(is_due, start, NO_START)
+
+    def step(state: BackwardState, actions: ArrayLike) -> tuple[BackwardState, TimeStep]:
+        state, starts = restarted(state)
+        inner, shown = world.step(state.inner, jnp.asarray(actions), starts)
+        is_move = ~shown.first
+        # An emulator that was resumed has gone back to the true start.
+        is_decided = state.is_decided | (shown.first & (starts == NO_START))
+        owed, steps_left = state.owed - shown.reward, state.steps_left - is_move
+        is_cut = practises & is_move & (steps_left <= 0) & ~shown.terminated
+        shown = dataclasses.replace(
+            shown,
+            truncated=shown.truncated | is_cut,
+            # A room that was handed to the agent is none that it found.
+            room=jnp.where(practises, shown.room[0], shown.room),
+        )
+        has_won = ((shown.reward > 0) | shown.terminated) & (owed <= _TOLERANCE)
+        decides = ~is_decided & (has_won | shown.last)
+        of_leg = (state.leg[:, None] == jnp.arange(len(ends))[None]) & decides[:, None]
+        tries, wins = of_leg.sum(axis=0), (of_leg & has_won[:, None]).sum(axis=0)
+        marks = moved_marks(state.marks, wins, tries, config.route_success)
+        change = _AVERAGING * (wins - tries * state.successes)
+        after = dataclasses.replace(
+            state,
+            inner=inner,
+            marks=jnp.clip(marks, 0, ends - firsts - 1).astype(jnp.float32),
+            successes=jnp.clip(state.successes + change, 0, 1).astype(jnp.float32),
+            owed=owed,
+            steps_left=steps_left,
+            is_decided=is_decided | decides,
+            ended=shown.last,
+        )
+        return after, shown
+
+    return dataclasses.replace(
+        world.env,
+        reset=reset,
+        step=step,
+        resume=lambda state: dataclasses.replace(state, inner=world.env.resume(state.inner)),
+        demonstration=world.route,
+        render=None,
+        draw=None,
+        positions=None,
+    )
+
+
+def on_route(env: Environment, key: jax.Array, actions: np.ndarray, num_envs: int) -> OnRoute:
+    """`num_envs` copies of the one `env`, whose route begins at `env.reset(key)`."""
+
+    def play(state: PyTree, action: jax.Array) -> tuple[PyTree, tuple[PyTree, TimeStep]]:
+        state, timestep = env.step(state, action[None])
+        return state, (state, timestep)
+
+    @jax.jit
+    def replayed(actions: jax.Array) -> tuple[PyTree, TimeStep]:
+        first = strongly_typed(env.reset(key))
+        _, rest = jax.lax.scan(play, first[0], actions)
+        return jax.tree.map(lambda one, many: jnp.concatenate([one[None], many]), first, rest)
+
+    with jax.ensure_compile_time_eval():
+        states, seen = replayed(actions.astype(env.zero_actions().dtype))
+    if (ends := np.flatnonzero(np.asarray(seen.last)[:-1, 0])).size:
+        raise ends_early(ends[0], len(actions))
+
+    def joined(timesteps: TimeStep) -> TimeStep:
+        return jax.tree.map(lambda leaf: leaf[:, 0], timesteps)
+
+    def reset(key: jax.Array) -> tuple[PyTree, TimeStep]:
+        state, timesteps = jax.vmap(env.reset)(jax.random.split(key, num_envs))
+        return strongly_typed(state), joined(timesteps)
+
+    def step(state: PyTree, actions: jax.Array, starts: jax.Array) -> tuple[PyTree, TimeStep]:
+        state, timesteps = jax.vmap(env.step)(state, actions[:, None])
+        # Each copy keeps its own keys, or every episode would have the route's luck.
+        saved = jax.tree.map(lambda own, each: own if is_key(own) else each[starts], state, states)
+        there = jax.tree.map(lambda leaf: leaf[starts, 0], seen)
+        there = dataclasses.replace(there, reward=0 * there.reward, first=jnp.ones(num_envs, bool))
+        return tree_where(starts != NO_START, (saved, there), (state, joined(timesteps)))
+
+    many = dataclasses.replace(env, reset=reset, resume=jax.vmap(env.resume), num_envs=num_envs)
+    shown = Demonstration(
+        lambda at: seen.observation[at, 0], actions, np.asarray(seen.reward)[1:, 0]
+    )
+    return OnRoute(many, step, shown, bool(seen.terminated[-1, 0]))
+
+
+def ends_early(step: int, steps: int) -> InputError:
+    return InputError(
+        f"The episode ends at step {step} of the route's {steps}. Check that --env and its settings"
+        " are the search's, and that the route's file still has its seed for a name."
+    )

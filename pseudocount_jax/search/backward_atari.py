@@ -1,0 +1,175 @@
+"""Atari games that can start anywhere on a route, and that look as EnvPool's do."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pseudocount_jax.envs import AtariConfig, Environment, TimeStep
+from pseudocount_jax.envs.base import Demonstration, safe_actions
+from pseudocount_jax.envs.emulator import Emulator, stream_seed
+from pseudocount_jax.envs.games import ROOM_BYTE, rom_of
+from pseudocount_jax.search.backward import NO_START, OnRoute, ends_early
+from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
+
+_STACK = 4
+_CONSOLE_BYTES = 1_500_000
+
+
+class Place(NamedTuple):
+    state: np.ndarray
+    frame: np.ndarray
+
+
+def area_weights(length: int, size: int) -> np.ndarray:
+    """[size, length], how much of each new pixel an old one covers."""
+    old, new = np.arange(length + 1) / length, np.arange(size + 1)[:, None] / size
+    overlap = np.minimum(old[1:], new[1:]) - np.maximum(old[:-1], new[:-1])
+    return (overlap.clip(0) * size).astype(np.float32)
+
+
+class Screen:
+    def __init__(self, console: Console, size: int) -> None:
+        height, width = console.screen().shape
+        self._down, self._across = area_weights(height, size), area_weights(width, size).T
+
+    def __call__(self, console: Console) -> np.ndarray:
+        return np.rint(self._down @ console.screen() @ self._across).astype(np.uint8)
+
+
+class Player:
+    """One emulator. On the route, a lost life ends its episode."""
+
+    _stack: np.ndarray
+
+    def __init__(self, game: str, config: AtariConfig, places: Sequence[Place], seed: int) -> None:
+        self._console, self._config, self._places = Console(rom_of(game)), config, places
+        self._screen = Screen(self._console, config.frame_size)
+        self._room_byte, self._random = ROOM_BYTE.get(game), np.random.default_rng(seed)
+        self.ended = True
+
+    def step(self, action: int, start: int) -> TimeStep:
+        console, first = self._console, self.ended or start != NO_START
+        reward, terminated = 0, False
+        if first:
+            self._restart(start)
+        else:
+            sticks = self._random.random(FRAME_SKIP) < self._config.sticky_actions
+            lives, stuck = console.ale.lives(), int(sticks.cumprod().sum())
+            reward = console.step(console.actions[action] + NUM_ACTIONS * stuck)
+            self._stack = np.dstack([self._stack[..., 1:], self._screen(console)])
+            self._steps += 1
+            terminated = console.ale.game_over() or (
+                self._is_on_route and console.ale.lives() < lives
+            )
+        self.ended = terminated or self._steps >= self._config.max_episode_steps
+        room = 0 if self._room_byte is None else console.ale.getRAM()[self._room_byte]
+        values: dict[str, Any] = {
+            "observation": self._stack,
+            "reward": np.float32(reward),
+            "terminated": np.bool_(terminated),
+            "truncated": np.bool_(self.ended and not terminated),
+            "first": np.bool_(first),
+            "room": np.int32(room),
+        }
+        return TimeStep(**values)
+
+    def _restart(self, start: int) -> None:
+        self._is_on_route, self._steps = start != NO_START, max(start, 0)
+        state, frame = self._places[self._steps]
+        self._console.restore(state)
+        if not self._is_on_route:
+            self._console.play([0] * (1 + self._random.integers(1, self._config.noop_max + 1)))
+            frame = self._screen(self._console)
+        self._stack = np.dstack([frame] * _STACK)
+
+
+class Players:
+    """As much of an EnvPool pool as `Emulator` uses. Its timesteps travel as `info`."""
+
+    def __init__(self, players: list[Player]) -> None:
+        self._players = players
+
+    def reset(self) -> tuple[None, TimeStep]:
+        for player in self._players:
+            player.ended = True
+        return None, self.step(np.tile([0, NO_START], (len(self._players), 1)))[-1]
+
+    def step(self, orders: np.ndarray) -> tuple[TimeStep]:
+        each = [one.step(*order) for one, order in zip(self._players, orders.tolist(), strict=True)]
+        return (jax.tree.map(lambda *leaves: np.stack(leaves), *each),)
+
+
+def atari_on_route(
+    game: str,
+    num_envs: int,
+    config: AtariConfig,
+    frames: np.ndarray,
+    seeds: Sequence[int],
+    streams: Sequence[int] | None,
+) -> OnRoute:
+    """`frames` has the action that each frame of the route executed."""
+    console = Console(rom_of(game))
+    screen, steps = Screen(console, config.frame_size), math.ceil(len(frames) / FRAME_SKIP)
+    places, rewards = [Place(console.start, screen(console))], []
+    by_step = np.pad(frames, (0, -len(frames) % FRAME_SKIP)).reshape(steps, FRAME_SKIP)
+    for index, actions in enumerate(by_step):
+        if console.ale.game_over() or index >= config.max_episode_steps:
+            raise ends_early(index, steps)
+        rewards.append(console.play(actions.tolist()))
+        places.append(Place(console.save(), screen(console)))
+
+    def make_pool() -> Players:
+        pairs = zip(seeds, streams or [0] * len(seeds), strict=True)
+        own = [
+            stream_seed(int(seed), at, int(stream))
+            for seed, stream in pairs
+            for at in range(num_envs)
+        ]
+        return Players([Player(game, config, places, seed) for seed in own])
+
+    example = Player(game, config, places, 0).step(0, NO_START)
+    emulator = Emulator(
+        make_pool,
+        num_seeds=len(seeds),
+        num_envs=num_envs,
+        read=lambda *answer: answer[-1],
+        like=jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), example),
+        use_callback=True,
+    )
+
+    def step(
+        handle: jax.Array, actions: jax.Array, starts: jax.Array
+    ) -> tuple[jax.Array, TimeStep]:
+        actions, valid = safe_actions(actions, num_envs, len(console.actions))
+        handle, shown = emulator.step(handle, jnp.stack([actions, starts], axis=1))
+        return handle, dataclasses.replace(shown, reward=jnp.where(valid, shown.reward, jnp.nan))
+
+    env = Environment(
+        reset=emulator.reset,
+        step=lambda handle, actions: step(
+            handle, jnp.asarray(actions), jnp.full(num_envs, NO_START)
+        ),
+        num_envs=num_envs,
+        num_actions=len(console.actions),
+        observation_shape=example.observation.shape,
+        max_episode_steps=config.max_episode_steps,
+        frames_per_step=FRAME_SKIP,
+        num_rooms=256 if game in ROOM_BYTE else 0,
+        host_bytes=num_envs * _CONSOLE_BYTES,
+    )
+    pictures = np.stack([place.frame for place in places])
+
+    def observe(at: jax.Array) -> jax.Array:
+        stacked = jnp.stack([jnp.maximum(at - back, 0) for back in reversed(range(_STACK))], -1)
+        return jnp.moveaxis(jnp.asarray(pictures)[stacked], -3, -1)
+
+    # A step's last frame has its own action, unless the whole step stuck.
+    chosen = (by_step[:, -1:] == np.array(console.actions)[None]).argmax(axis=1)
+    shown = Demonstration(observe, chosen, np.array(rewards, np.float32))
+    # A game that is over is no goal, though it is a terminal state.
+    return OnRoute(env, step, shown, terminates=False)

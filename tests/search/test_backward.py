@@ -1,0 +1,208 @@
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import pseudocount_jax as pc
+from pseudocount_jax.agents import imitation
+from pseudocount_jax.runs.config import configure
+from pseudocount_jax.search.backward import NO_START, BackwardConfig, backward, on_route
+from pseudocount_jax.search.backward_atari import atari_on_route
+from tests.lab import corridor
+
+KEY = jax.random.key(0)
+
+
+def stairs(num_envs):
+    """Action 1 climbs. Steps 10 and 30 pay 1 and 2, and the second is the top."""
+
+    def step(key, place, action):
+        after = place + action
+        reward = action * ((after == 10) + 2 * (after == 30))
+        return after, jnp.float32(after)[None], reward, after == 30
+
+    return pc.envs.from_functions(
+        lambda key: (jnp.int32(0), jnp.zeros(1)),
+        step,
+        num_envs,
+        num_actions=2,
+        max_episode_steps=99,
+    )
+
+
+ENV = backward(on_route(stairs(1), KEY, np.ones(30, int), 8), BackwardConfig(route_patience=3))
+
+
+@jax.jit
+def climbed(stuck_at):
+    """By a policy that climbs everywhere but at those places."""
+
+    def step(carry, _):
+        state, shown = carry
+        action = (shown.observation != stuck_at[None]).all(axis=1).astype(int)
+        state, shown = ENV.step(state, action)
+        return (state, shown), (state.marks, shown)
+
+    return jax.lax.scan(step, ENV.reset(KEY), length=3000)[1]
+
+
+def test_starts_begin_just_before_each_reward_and_move_back_to_the_one_before():
+    marks, shown = jax.device_get(climbed(jnp.array([-1.0, -1])))
+    assert marks[0].tolist() == [9, 19]
+    assert marks[-1].tolist() == [0, 0]
+    starts = shown.observation[..., 0]
+    assert set(starts[:, :2][shown.first[:, :2]]) == {0}
+    assert set(starts[:3, 2:][shown.first[:3, 2:]]) <= {9, 29}
+    assert set(starts[-999:, 2:][shown.first[-999:, 2:]]) == {0, 1, 2, 3, 10, 11, 12, 13}
+    np.testing.assert_array_equal(shown.first[1:], shown.last[:-1])
+    assert not shown.reward[shown.first].any()
+
+
+def test_starts_rest_where_the_wanted_share_succeeds_and_episodes_that_lag_are_cut():
+    marks, shown = jax.device_get(climbed(jnp.array([-1.0, 20])))
+    assert marks[-1, 0] == 0
+    first, places = shown.first[:, 5], shown.observation[:, 5, 0]
+    opens = np.flatnonzero(first)
+    for at, steps in zip(opens, np.diff(opens) - 1, strict=False):
+        goal = 10 if places[at] < 10 else 30
+        assert steps == goal - places[at] + 3 * (places[at] <= 20)
+    assert set(np.diff(np.flatnonzero(shown.first[:, 0]))) == {100}  # a true start is never cut
+    late = shown.observation[1000:, 2:, 0][shown.first[1000:, 2:]]
+    assert (late[late >= 10] > 20).mean() == pytest.approx(0.3, abs=0.02)
+    assert (late >= 10).mean() == pytest.approx(0.8 / 0.9, abs=0.05)
+
+
+def test_imitation_draws_the_routes_steps_with_their_returns():
+    config, size = pc.agents.PPOConfig(discount=0.9, reward_clip=1.5), 4000
+    valid = jnp.arange(size) < size // 2
+    own = imitation.Examples(
+        observation=-jnp.ones((size, 1)),
+        action=jnp.zeros(size, int),
+        earned=jnp.zeros(size),
+        valid=valid,
+    )
+    mixed = jax.device_get(imitation.with_demonstration(config, ENV, own, KEY))
+    theirs = mixed.action == 1
+    assert theirs[valid].mean() == pytest.approx(0.25, abs=0.03)
+    assert theirs[~valid].all()
+    place = mixed.observation[theirs, 0]
+    assert set(place) == set(range(30))
+    earned = (place < 10) * 0.9 ** (9 - place) + 1.5 * 0.9 ** (29 - place)
+    np.testing.assert_allclose(mixed.earned[theirs], earned, rtol=1e-5)
+
+
+SMALL = {"env": corridor, "length": 25, "agent": "a2c", "num_envs": 8, "frames": 30_000}
+SMALL |= {"imitation_steps": 2000, "log_every": 300, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("route")
+    (route := folder / "0.csv").write_text("action\n" + "1\n0\n" * 5 + "1\n" * 20)
+    results = pc.runs.train(out=folder / "run", from_route=route, **SMALL)
+    route.unlink()
+    return results
+
+
+def test_it_learns_and_only_episodes_from_the_true_start_are_scores(trained):
+    assert trained.settings["bonus"] == "none"
+    assert trained.episodes["length"].min() >= 25
+    assert trained.episodes["return"][-20:].mean() == 1
+    assert trained.metrics["route_to_go"][0] > 10 > trained.metrics["route_to_go"][-1]
+
+
+def test_the_run_needs_the_routes_file_no_more_and_is_evaluated_from_the_true_start(trained):
+    seed = pc.runs.load_seed(trained.folder, env=corridor)
+    played = pc.runs.evaluate(seed, episodes=8, progress=False)
+    assert played.lengths.min() >= 25
+    assert played.scores.mean() > 0.8
+
+
+@pytest.mark.parametrize("route", [None, "seed 0: 1*25"])
+def test_the_run_goes_on_only_with_its_own_route(trained, route):
+    with pytest.raises(pc.InputError, match="other settings: from_route"):
+        pc.runs.train(out=trained.folder, from_route=route, **SMALL)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_route_reads_as_a_spreadsheet_saves_it(tmp_path, encoding):
+    (tmp_path / "7.csv").write_text("Note;Action\r\nup;1\r\n; 1\r\n;\r\n;0\r\n", encoding)
+    assert configure(from_route=tmp_path / "7.csv").values["from_route"] == "seed 7: 1*2 0*1"
+
+
+def test_a_searchs_folder_gives_its_best_route_and_its_environment(tmp_path):
+    settings = {"env": "maze", "novelty": "cts", "seeds": 2, "first_seed": 4, "frames": 9}
+    config = settings | {"format_version": 2, "max_episode_steps": 77}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "search.csv").write_text("seed,frame,best_score\n4,9,0\n5,9,1\n")
+    (tmp_path / "routes").mkdir()
+    (tmp_path / "routes/5.csv").write_text("action\n2\n")
+    values = configure(from_route=tmp_path).values
+    assert (values["from_route"], values["max_episode_steps"]) == ("seed 5: 2*1", 77)
+    pytest.importorskip("gymnax")
+    with pytest.raises(pc.InputError, match="is of maze"):
+        configure(from_route=tmp_path, env="MountainCar-v0")
+    (tmp_path / "config.json").write_text(json.dumps(config | {"env": "absent:world"}))
+    with pytest.raises(pc.InputError, match="If you trust it"):
+        configure(from_route=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("action\n", "no steps"),
+        ("move\n1\n", "needs a column 'action'"),
+        ("action\n1\nup\n", "'up' is not one number"),
+        ("action\n1\n2\n", "Row 2 of the route has the action 2"),
+        ("action\n0.5\n", "has the action 0.5"),
+        ("action_0,action_1\n0.5,1\n", "2 entries"),
+        ("action\n1\n", "earn no reward"),
+        ("action\n" + "1\n" * 26, "ends at step 25 of the route's 26"),
+    ],
+)
+def test_a_route_that_does_not_suit_is_refused(tmp_path, text, message):
+    (tmp_path / "0.csv").write_text(text)
+    with pytest.raises(pc.InputError, match=message):
+        pc.runs.train(out=tmp_path / "run", from_route=tmp_path / "0.csv", **SMALL)
+    assert not (tmp_path / "run").exists()
+
+
+def test_rewards_that_are_normalised_would_not_be_on_the_routes_scale(tmp_path):
+    with pytest.raises(pc.InputError, match="--normalise-rewards"):
+        pc.runs.train(out=tmp_path, from_route="seed 0: 1*25", normalise_rewards=True, **SMALL)
+
+
+def test_on_atari_the_frames_are_envpools_and_a_start_is_the_routes_own_state():
+    pytest.importorskip("envpool")
+    config = pc.envs.AtariConfig(sticky_actions=0, noop_max=1, frame_size=42)
+    # Down the ladder, and then off the ledge.
+    actions = np.array([5] * 14 + [4] * 30)
+    world = atari_on_route("MontezumaRevenge", 2, config, actions.repeat(4), [0], None)
+    theirs = pc.envs.atari("MontezumaRevenge", 1, config)
+    (state, _), (other, _), step = world.env.reset(KEY), theirs.reset(KEY), jax.jit(world.step)
+    state, shown = step(state, jnp.zeros(2, int), jnp.array([NO_START, 10]))
+    assert shown.first.tolist() == [False, True]
+    np.testing.assert_array_equal(shown.observation[1, ..., 0], world.route.observe(10)[..., -1])
+    ended = []
+    for at, action in enumerate(actions[:34]):
+        state, shown = step(state, jnp.array([action, actions[10 + at]]), jnp.full(2, NO_START))
+        other, expected = theirs.step(other, jnp.array([action]))
+        if 3 <= at < 12:
+            # EnvPool's game starts some frames later, so the moving things differ.
+            differs = abs(np.int32(shown.observation[0]) - np.int32(expected.observation[0])) > 1
+            assert differs.mean() < 0.03
+        if at >= 3 and not any(done for _, done in ended):
+            np.testing.assert_array_equal(shown.observation[1], world.route.observe(11 + at))
+        ended.append(shown.terminated.tolist())
+    assert np.any(ended, axis=0).tolist() == [False, True]  # a lost life ends only the second
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimised", "broadcasting")
+@pytest.mark.parametrize("world", [{"env": "maze"}, {"env": "DeepSea-bsuite", "deep_sea_size": 30}])
+def test_a_search_and_then_training_solve_the_hard_tasks(world, tmp_path):
+    found = pc.runs.search(out=tmp_path / "search", frames="20k", **world)
+    results = pc.runs.train(out=tmp_path / "run", from_route=found.folder, frames="200k", seeds=2)
+    assert (results.final_scores() > 0.9).all()
