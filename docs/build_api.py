@@ -55,10 +55,16 @@ def _entry(name: str, member: Any) -> list[str]:
     elif dataclasses.is_dataclass(member) and "Attributes:" not in (member.__doc__ or ""):
         names = [f"`{f.name}`" for f in dataclasses.fields(member) if not f.name.startswith("_")]
         parts.append(f"Fields: {', '.join(names)}.")
-    for own, method in vars(member).items():
+    for own, method in own_members(member).items():
         if inspect.isfunction(method) and method.__doc__ and not own.startswith("_"):
             parts += [f"**`.{own}{_signature(method)}`**", *_prose(method)]
     return parts
+
+
+def own_members(cls: type) -> dict[str, Any]:
+    """With those that it inherits from the package's other classes."""
+    ours = (base for base in reversed(cls.__mro__) if base.__module__.startswith(pc.__name__))
+    return {name: member for base in ours for name, member in vars(base).items()}
 
 
 def _signature(function: Any) -> str:

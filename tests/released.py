@@ -12,6 +12,7 @@ from pathlib import Path
 import jax
 
 import pseudocount_jax as pc
+from docs.build_api import own_members
 from pseudocount_jax.cli import make_parser
 from pseudocount_jax.folder.layout import FORMAT_VERSION
 from pseudocount_jax.runs.config import configure
@@ -46,7 +47,7 @@ def parameters(function):
 
 
 def public_callables(owner=pc, prefix="pc"):
-    for name in owner.__all__ if inspect.ismodule(owner) else vars(owner):
+    for name in owner.__all__ if inspect.ismodule(owner) else own_members(owner):
         member, path = getattr(owner, name, None), f"{prefix}.{name}"
         if name.startswith("_"):
             continue
@@ -73,7 +74,8 @@ def state_classes():
     """By the module that defines each, which users' pickles name."""
     for module in pkgutil.walk_packages(pc.__path__, "pseudocount_jax."):
         for name, member in vars(importlib.import_module(module.name)).items():
-            if inspect.isclass(member) and "__dataclass_fields__" in vars(member):
+            is_concrete = inspect.isclass(member) and not inspect.isabstract(member)
+            if is_concrete and "__dataclass_fields__" in vars(member):
                 is_state = not jax.tree_util.treedef_is_leaf(jax.tree.structure(blank(member)))
                 if is_state and member.__module__ == module.name:
                     yield f"{module.name}:{name}", parameters(member)

@@ -28,6 +28,8 @@ def test_presets_name_only_tags_and_settings_that_exist():
         "cells",
         "continuous",
         "recurrent",
+        "route",
+        "search",
     }
     for part in [*AGENTS.values(), *SUITES.values(), *BONUSES.values()]:
         for condition, values in part.presets[0].items():

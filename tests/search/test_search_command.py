@@ -54,9 +54,8 @@ def test_the_folder_has_a_row_for_each_period_and_routes_that_replay(whole):
     np.testing.assert_array_equal(whole.scores_at([0, 4000]), [[np.nan, 11]] * 2)
 
 
-@pytest.mark.parametrize(
-    "stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_search_that_is_stopped_and_extended_ends_the_same(whole, tmp_path, stop):
     command = "search", *flags(ERRAND), "--checkpoint-every=250", f"--out={tmp_path}"
     with started(*command, "--frames=3k") as process:
@@ -64,6 +63,12 @@ def test_a_search_that_is_stopped_and_extended_ends_the_same(whole, tmp_path, st
         process.send_signal(stop)
         assert process.wait(100) == (130 if stop == signal.SIGINT else -stop)
     assert main([*command, "--frames=4k"]) == 0
+    assert written(tmp_path) == written(whole.folder)
+
+
+def test_a_search_that_is_extended_ends_the_same(whole, tmp_path):
+    for frames in ("1500", "4k"):
+        assert main(["search", *flags(ERRAND), f"--frames={frames}", f"--out={tmp_path}"]) == 0
     assert written(tmp_path) == written(whole.folder)
 
 

@@ -36,7 +36,7 @@ def counts(env, *, power=0.5):
 
 def played(env, key, actions):
     """The score, whether the episode has ended, and the last observation."""
-    (state, timestep), step, scores = env.reset(key), jax.jit(env.step), [0.0]
+    (state, timestep), step, scores = jax.jit(env.reset)(key), jax.jit(env.step), [0.0]
     for action in actions:
         assert not timestep.last[0]
         state, timestep = step(state, jnp.asarray(action, env.zero_actions().dtype)[None])
