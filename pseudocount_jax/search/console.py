@@ -37,13 +37,29 @@ class Console:
         self._held = 0
         self._screens = np.stack([self.ale.getScreenGrayscale()] * 2)
         self.start, self.first_observation = self.save(), self.observe()
+        self._rom, self._must_reload = rom, False
+        self._must_reload = not self._start_is_saved_whole()
+        self.restore(self.start)
+
+    def _start_is_saved_whole(self) -> bool:
+        """Not so in Q*bert or Tetris, whose start plays on differently once it is restored."""
+        ends = []
+        for _ in range(2):
+            for _ in range(FRAME_SKIP):
+                self.ale.act(0)
+            ends.append(self.save())
+            self.restore(self.start)
+        return np.array_equal(ends[0], ends[1])
 
     def save(self) -> np.ndarray:
         return np.frombuffer(self.ale.cloneState().serialize() + bytes([self._held]), np.uint8)
 
     def restore(self, state: np.ndarray) -> None:
         """The emulator trusts these bytes, so they must come from `save`, and never from a file."""
-        self.ale.restoreState(self._state_class(state[:-1].tobytes()))
+        if self._must_reload and np.array_equal(state, self.start):
+            self.ale.loadROM(self._rom)
+        else:
+            self.ale.restoreState(self._state_class(state[:-1].tobytes()))
         self._held = int(state[-1])
 
     def step(self, move: int) -> int:

@@ -149,7 +149,7 @@ def test_an_emulator_that_dies_gives_an_error_and_no_hang():
 
 
 def games():
-    quick = ("montezuma_revenge", "breakout")
+    quick = ("montezuma_revenge", "breakout", "qbert")
     marks = lambda rom: [] if rom in quick else [pytest.mark.slow]  # noqa: E731
     return [pytest.param(rom, marks=marks(rom)) for rom in ale_py.roms.get_all_rom_ids()]
 
