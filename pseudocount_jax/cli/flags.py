@@ -44,6 +44,13 @@ def add_command(commands: Any, name: str, **about: str) -> SettingsParser:
     return parser
 
 
+def add_folder_flags(parser: argparse.ArgumentParser, out_help: str) -> None:
+    parser.add_argument("--out", help=out_help)
+    parser.add_argument(
+        "--show-settings", action="store_true", help="print every setting's value, and stop"
+    )
+
+
 def add_run_settings(parser: argparse.ArgumentParser) -> None:
     groups: dict[str, Any] = {}
     for name, sections in sections_by_setting().items():

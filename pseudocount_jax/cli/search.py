@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pseudocount_jax.cli.flags import add_command, add_settings
+from pseudocount_jax.cli.flags import add_command, add_folder_flags, add_settings
 from pseudocount_jax.errors import DivergedError
 from pseudocount_jax.report.searches import NO_POLICY
 from pseudocount_jax.runs import SearchResults, search
@@ -33,10 +33,7 @@ def add_to(commands: Any) -> None:
         usage="%(prog)s [--env ENV] [--novelty NOVELTY] [--out FOLDER] [...]",
     )
     parser.set_defaults(_run=functools.partial(_run, parser))
-    parser.add_argument("--out", help="the search's folder (runs/<env>-search-<novelty>)")
-    parser.add_argument(
-        "--show-settings", action="store_true", help="print every setting's value, and stop"
-    )
+    add_folder_flags(parser, "the search's folder (runs/<env>-search-<novelty>)")
     of_cells = {n: option for n, option in BY_CELLS.options.items() if n not in BY_NOVELTY.options}
     add_settings(parser, "settings of the search", options_of_class(SearchSettings))
     add_settings(parser, "settings of its walks and archives", BY_NOVELTY.options)

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from pseudocount_jax.cli.flags import add_command, add_run_settings, show_help
+from pseudocount_jax.cli.flags import add_command, add_folder_flags, add_run_settings, show_help
 from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.config import configure
@@ -32,10 +32,7 @@ def add_to(commands: Any) -> None:
         usage="%(prog)s [--env ENV] [--agent AGENT] [--bonus BONUS] [--out FOLDER] [...]",
     )
     parser.set_defaults(_run=functools.partial(_run, parser))
-    parser.add_argument("--out", help="the run's folder (runs/<env>-<agent>-<bonus>)")
-    parser.add_argument(
-        "--show-settings", action="store_true", help="print every setting's value, and stop"
-    )
+    add_folder_flags(parser, "the run's folder (runs/<env>-<agent>-<bonus>)")
     add_run_settings(parser)
     hosts = parser.add_argument_group("several hosts, which all run the same command")
     hosts.add_argument(

@@ -104,9 +104,10 @@ class Parts(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RunConfig:
-    run: RunSettings
-    parts: Parts = dataclasses.field(compare=False)
+class Configured:
+    """Every setting of a run or of a search."""
+
+    run: Any
     values: Mapping[str, Any]  # of the parts' settings
     # The settings that were not given. A folder that holds the run keeps its own values of them.
     from_preset: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
@@ -122,6 +123,12 @@ class RunConfig:
     def record(self) -> dict[str, Any]:
         """The settings, and which were not given. `configure` takes that too."""
         return self.settings() | {FROM_PRESET: sorted(self.from_preset)}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunConfig(Configured):
+    run: RunSettings
+    parts: Parts = dataclasses.field(compare=False)
 
     @property
     def code(self) -> dict[str, str]:

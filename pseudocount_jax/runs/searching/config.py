@@ -1,7 +1,6 @@
 """From the settings that a user gave to every setting of a search."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -21,10 +20,10 @@ from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.games import game_among, import_roms
 from pseudocount_jax.envs.names import ATARI, MAZE, SUGGESTED, suite_of
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder.settings import FROM_PRESET
 from pseudocount_jax.runs.config import (
     MOST_SEEDS,
     SECTIONS,
+    Configured,
     check_names_differ,
     check_not_positional,
     sections_by_setting,
@@ -126,24 +125,12 @@ _NO_BONUS = {
 }
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class SearchConfig:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchConfig(Configured):
     run: SearchSettings
     env: Part
     walking: Part
     bonus: Part
-    values: Mapping[str, Any]
-    from_preset: frozenset[str]
-
-    @property
-    def seeds(self) -> range:
-        return range(self.run.first_seed, self.run.first_seed + self.run.seeds)
-
-    def settings(self) -> dict[str, Any]:
-        return {**vars(self.run), **self.values}
-
-    def record(self) -> dict[str, Any]:
-        return self.settings() | {FROM_PRESET: sorted(self.from_preset)}
 
     @property
     def code(self) -> dict[str, str]:
