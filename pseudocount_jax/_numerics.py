@@ -30,6 +30,16 @@ def exact_sum(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
     return rounded, (a - (rounded - part_of_b)) + (b - part_of_b)
 
 
+def product_difference(a: jax.Array, b: jax.Array, c: jax.Array, d: jax.Array) -> jax.Array:
+    """ab − cd, even where the two nearly cancel: products of 12-bit halves are exact (Dekker)."""
+    highs = [jax.lax.reduce_precision(x, exponent_bits=8, mantissa_bits=11) for x in (a, b, c, d)]
+    (a1, b1, c1, d1), (a0, b0, c0, d0) = (
+        highs,
+        (x - h for x, h in zip((a, b, c, d), highs, strict=True)),
+    )
+    return (a1 * b1 - c1 * d1) + ((a1 * b0 - c1 * d0) + (a0 * b - c0 * d))
+
+
 def saturating_add(count: jax.Array, amount: jax.Array | int) -> jax.Array:
     """Stops at the largest integer of `count`'s type, where a plain sum would wrap around."""
     room = jnp.asarray(jnp.iinfo(count.dtype).max, count.dtype) - count

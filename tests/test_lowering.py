@@ -28,6 +28,7 @@ MDP_PRIOR = pc.mdp.dirichlet_prior(3, 2)
 POTENTIALS = {
     "bernoulli": lambda x: pc.potential.bernoulli(x, x),
     "bernoulli_lookahead": lambda x: pc.potential.bernoulli_lookahead(x, x),
+    "many_arms": lambda x: pc.potential.bernoulli_expected_loss(jnp.tile(x, 5), 1.0),
     "gaussian": lambda x: pc.potential.gaussian(x, x),
     "gaussian_lookahead": lambda x: pc.potential.gaussian_lookahead(x, x, 1.0),
     "finite": lambda x: pc.potential.finite(x, jnp.outer(x, x)),

@@ -6,8 +6,10 @@ A concrete argument out of range raises. A traced one makes the result NaN.
 from pseudocount_jax.potential._bernoulli import (
     bernoulli,
     bernoulli_dearden,
+    bernoulli_expected_loss,
     bernoulli_information_gain,
     bernoulli_lookahead,
+    bernoulli_probability_best,
 )
 from pseudocount_jax.potential._finite import (
     finite,
@@ -18,8 +20,10 @@ from pseudocount_jax.potential._finite import (
 from pseudocount_jax.potential._gaussian import (
     gaussian,
     gaussian_dearden,
+    gaussian_expected_loss,
     gaussian_information_gain,
     gaussian_lookahead,
+    gaussian_probability_best,
 )
 from pseudocount_jax.potential._sampled import Estimate, sampled
 from pseudocount_jax.potential.curves import Curve
@@ -29,15 +33,19 @@ __all__ = [
     "Estimate",
     "bernoulli",
     "bernoulli_dearden",
+    "bernoulli_expected_loss",
     "bernoulli_information_gain",
     "bernoulli_lookahead",
+    "bernoulli_probability_best",
     "finite",
     "finite_dearden",
     "finite_information_gain",
     "gaussian",
     "gaussian_dearden",
+    "gaussian_expected_loss",
     "gaussian_information_gain",
     "gaussian_lookahead",
+    "gaussian_probability_best",
     "posterior",
     "sampled",
 ]

@@ -4,7 +4,7 @@ The integrals run over t = logit θ. There a Beta density is a smooth bell for a
 its peak at the mean, and θ near 1 is held as finely as θ near 0.
 """
 
-from typing import NamedTuple
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,11 @@ from jax.scipy.special import digamma
 from jax.typing import ArrayLike
 
 from pseudocount_jax._checks import POSITIVE, as_arms
-from pseudocount_jax._numerics import log1p_minus
+from pseudocount_jax._numerics import log1p_minus, product_difference
 from pseudocount_jax.potential import quadrature
 
 # θ bends on a scale of 1 in t, however wide the bell is.
 _BEND_CUTS = np.array([-6, -2, 2, 6.0])
-
-
-class _Nodes(NamedTuple):
-    mass: jax.Array  # [arms, nodes, panels] the chance that the arm is best, at this θ
-    deviation: jax.Array  # θ minus the arm's mean
 
 
 def bernoulli(alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
@@ -47,6 +42,26 @@ def bernoulli_lookahead(alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
     1
     """
     return _lookahead(*_checked(alpha, beta))
+
+
+def bernoulli_probability_best(alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
+    """[k] the chance that each arm has the greatest θ.
+
+    >>> [round(chance, 4) for chance in bernoulli_probability_best([2, 1], [1, 1]).tolist()]
+    [0.6667, 0.3333]
+    """
+    return _probability_best(*_checked(alpha, beta))
+
+
+def bernoulli_expected_loss(alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
+    """[k] E[max θ] − E[θᵢ]: the rate that settling on each arm gives up, in expectation.
+
+    A test can stop once the least of these is too small to matter.
+
+    >>> [round(loss, 4) for loss in bernoulli_expected_loss([2, 1], [1, 1]).tolist()]
+    [0.0833, 0.25]
+    """
+    return _expected_loss(*_checked(alpha, beta))
 
 
 def bernoulli_dearden(alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
@@ -96,17 +111,42 @@ def _lookahead(a: jax.Array, b: jax.Array) -> jax.Array:
     return (nodes.mass * (2 * stepped_over - jnp.abs(deviation) / (n + 1))).sum(axis=(1, 2))
 
 
-def _nodes(a: jax.Array, b: jax.Array) -> _Nodes:
-    cuts = [
-        -_tail_cuts(a, b, quadrature.LEFT_CUTS),
-        _tail_cuts(b, a, quadrature.RIGHT_CUTS),
-        jnp.stack([-jnp.log1p(1 / b), jnp.zeros_like(a), jnp.log1p(1 / a)], axis=1),  # m⁻, m, m⁺
-        jnp.tile(_BEND_CUTS, (len(a), 1)),
-    ]
-    grid = quadrature.shared_grid(jnp.log(a / b), jnp.concatenate(cuts, axis=1))
+@jax.jit
+def _probability_best(a: jax.Array, b: jax.Array) -> jax.Array:
+    return quadrature.probability_best(_nodes(a, b, _fine_centres(a, b)))
 
+
+@jax.jit
+def _expected_loss(a: jax.Array, b: jax.Array) -> jax.Array:
+    centres = _fine_centres(a, b)
+    best = centres.argmax()
+    # m_best − m, in a form that is as fine near 1 as near 0.
+    behind = a[best] / (a + b)[best] * (b / (a + b)) * -jnp.expm1(centres - centres[best])
+    return quadrature.expected_loss(_nodes(a, b, centres), behind, 1 / (a + b))
+
+
+def _fine_centres(a: jax.Array, b: jax.Array) -> jax.Array:
+    """log(a/b), less that of the arm which is surest to be high.
+
+    After 10⁷ trials, rounding log(a/b) itself would move an arm's chance by 1e-4.
+    """
+    rough = jnp.log(a / b)
+    leader = (rough - _tail_cuts(a, b, quadrature.LEFT_CUTS)[:, -1]).argmax()
+    excess = product_difference(a, b[leader], a[leader], b) / (a[leader] * b)
+    return jnp.where(jnp.abs(excess) < 0.5, jnp.log1p(excess), rough - rough[leader])
+
+
+def _nodes(a: jax.Array, b: jax.Array, centres: jax.Array | None = None) -> quadrature.Nodes:
+    centres = jnp.log(a / b) if centres is None else centres
+    tails = -_tail_cuts(a, b, quadrature.LEFT_CUTS), _tail_cuts(b, a, quadrature.RIGHT_CUTS)
+    means = jnp.stack([-jnp.log1p(1 / b), jnp.zeros_like(a), jnp.log1p(1 / a)], axis=1)  # m⁻, m, m⁺
+    others = jnp.hstack([means, jnp.tile(_BEND_CUTS, (len(a), 1))])
+    return quadrature.nodes(functools.partial(_bell, a, b), centres, jnp.hstack(tails), others)
+
+
+def _bell(a: jax.Array, b: jax.Array, offsets: jax.Array) -> tuple[jax.Array, jax.Array]:
     # Right of the peak is left of it with a and b swapped, so no exponential can overflow.
-    is_left, distance = grid.offsets < 0, jnp.abs(grid.offsets)
+    is_left, distance = offsets < 0, jnp.abs(offsets)
     a, b = a[:, None, None], b[:, None, None]
     near, far = jnp.where(is_left, a, b), jnp.where(is_left, b, a)
     mean, complement = near / (a + b), far / (a + b)
@@ -115,8 +155,7 @@ def _nodes(a: jax.Array, b: jax.Array) -> _Nodes:
     # a log(θ/m) + b log((1 − θ)/(1 − m)), without the first-order terms, which cancel.
     log_density = near * log1p_minus(-complement * step, -distance - log_scale)
     log_density += far * log1p_minus(mean * step, -log_scale)
-    deviation = jnp.where(is_left, -1, 1) * mean * complement * step
-    return _Nodes(quadrature.best_arm_masses(grid, log_density), deviation)
+    return log_density, jnp.where(is_left, -1, 1) * mean * complement * step
 
 
 def _tail_cuts(near: jax.Array, far: jax.Array, deviations: np.ndarray) -> jax.Array:

@@ -1,5 +1,7 @@
 """Exploration potential from its definition, in float64, with SciPy's distribution functions."""
 
+import functools
+
 import numpy as np
 from scipy import special, stats
 
@@ -12,13 +14,17 @@ def dense_rule(cuts):
     return (cuts[:-1, None] + half * (1 + NODES)).ravel(), (half * WEIGHTS).ravel()
 
 
+def all_but_each(below):
+    """Π_{j≠i} Fⱼ, for each i."""
+    ones = np.ones_like(below[:1])
+    before = np.cumprod(np.r_[ones, below[:-1]], axis=0)
+    return before * np.cumprod(np.r_[ones, below[:0:-1]], axis=0)[::-1]
+
+
 def potential_of(arms, weights):
     """Each arm is its (density, distribution function, distance from its estimate) at the nodes."""
     density, below, distance = map(np.array, zip(*arms, strict=True))
-    return sum(
-        weights @ (density[i] * np.delete(below, i, 0).prod(axis=0) * distance[i])
-        for i in range(len(arms))
-    )
+    return (density * all_but_each(below) * distance).sum(axis=0) @ weights
 
 
 def beta_arm(a, b, t, weights):
@@ -35,24 +41,36 @@ def beta_arm(a, b, t, weights):
     return density, np.where(t < 0, tail, 1 - tail), distance
 
 
-def bernoulli(alpha, beta):
-    """The potential, its Dearden variant, and the look-ahead by trying both rewards of each arm."""
+def beta_arms(alpha, beta, t, weights):
+    arm = functools.cache(lambda a, b: beta_arm(float(a), float(b), t, weights))
+    return list(map(arm, alpha, beta))
+
+
+def logit_rule(alpha, beta):
     alpha, beta = np.asarray(alpha, float), np.asarray(beta, float)
     reach = np.r_[np.linspace(0, 10, 15), np.geomspace(12, 60, 8)]
     cuts = [np.linspace(-40, 40, 81)]
-    for a, b in zip(alpha, beta, strict=True):
+    for a, b in set(zip(alpha, beta, strict=True)):
         spread = np.sqrt(special.polygamma(1, a) + special.polygamma(1, b))
         cuts += [np.log(a / b) + spread * np.r_[-reach, reach], np.log([(a + 1) / b, a / (b + 1)])]
-    t, weights = dense_rule(np.concatenate(cuts))
-    arms = [beta_arm(a, b, t, weights) for a, b in zip(alpha, beta, strict=True)]
+    return dense_rule(np.concatenate(cuts))
+
+
+def bernoulli(alpha, beta):
+    """The potential, its Dearden variant, and the look-ahead by trying both rewards of each arm."""
+    alpha, beta = np.asarray(alpha, float), np.asarray(beta, float)
+    t, weights = logit_rule(alpha, beta)
+    arms = beta_arms(alpha, beta, t, weights)
     now = potential_of(arms, weights)
 
-    def after(i, a, b):
-        return potential_of([*arms[:i], beta_arm(a, b, t, weights), *arms[i + 1 :]], weights) - now
+    @functools.cache
+    def change(old, new):
+        i = list(zip(alpha, beta, strict=True)).index(old)
+        return potential_of([*arms[:i], beta_arm(*new, t, weights), *arms[i + 1 :]], weights) - now
 
     lookahead = [
-        (a * after(i, a + 1, b) + b * after(i, a, b + 1)) / (a + b)
-        for i, (a, b) in enumerate(zip(alpha, beta, strict=True))
+        (a * change((a, b), (a + 1, b)) + b * change((a, b), (a, b + 1))) / (a + b)
+        for a, b in zip(alpha, beta, strict=True)
     ]
     from_best = arms[(alpha / beta).argmax()][2]
     return now, potential_of([(*arm[:2], from_best) for arm in arms], weights), np.array(lookahead)
@@ -78,3 +96,23 @@ def gaussian_lookahead(mean, std, noise_std):
         after = np.array([gaussian(mean + move * draw, next_std) for draw in z])
         changes.append(weights @ (stats.norm.pdf(z) * (after - now)))
     return np.array(changes)
+
+
+def decisions(arms, weights, slope):
+    """Each arm's chance to be best, and E[max θ − θᵢ] = ∫ Fᵢ (1 − Π_{j≠i} Fⱼ) dθ."""
+    density, below = (np.array([arm[part] for arm in arms]) for part in (0, 1))
+    others = all_but_each(below)
+    return (density * others) @ weights, (below * (1 - others) * slope) @ weights
+
+
+def bernoulli_decisions(alpha, beta):
+    t, weights = logit_rule(alpha, beta)
+    arms = beta_arms(alpha, beta, t, weights)
+    return decisions(arms, weights, special.expit(t) * special.expit(-t))
+
+
+def gaussian_decisions(mean, std):
+    mean, std = np.asarray(mean, float)[:, None], np.asarray(std, float)[:, None]
+    x, weights = dense_rule(mean + std * np.linspace(-10, 10, 21))
+    z = (x - mean) / std
+    return decisions(list(zip(stats.norm.pdf(z) / std, special.ndtr(z), strict=True)), weights, 1)
