@@ -124,5 +124,42 @@ def switch(name: str, value: Any) -> bool:
     return text in ("true", "yes", "1")
 
 
+def words(name: str, value: Any) -> list[str]:
+    """The items of a list, or of text that separates them by spaces, commas or semicolons."""
+    text = (
+        value
+        if isinstance(value, str) or not hasattr(value, "__iter__")
+        else " ".join(map(str, value))
+    )
+    found: list[str] = []
+    for word in re.findall(r"[^\s;\[\]()]+", str(text).replace("−", "-")):
+        if re.fullmatch(r"-?\d+,\d+,?", word):
+            raise InputError(
+                f"In {flag_of(name)}, {word!r} could be one number or two. Write decimals with a"
+                " point, and put spaces between whole numbers."
+            )
+        found += filter(None, word.split(","))
+    if not found:
+        raise InputError(f"{name} ({flag_of(name)}) is empty. Give one or more.")
+    return found
+
+
+def numbers(name: str, value: Any) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, words(name, value)))
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(
+            f"{name} ({flag_of(name)}) must be numbers, like 0.6 0.5, not {value!r}."
+        ) from None
+
+
+def number_pair(name: str, value: Any) -> tuple[float, ...]:
+    if len(pair := numbers(name, value)) != 2:
+        raise InputError(f"{name} ({flag_of(name)}) must be two numbers, not {len(pair)}.")
+    return pair
+
+
 def refusal(name: str, wanted: str, value: Any) -> InputError:
     return InputError(f"{name} ({flag_of(name)}) must be {wanted}, not {value!r}.")

@@ -68,3 +68,20 @@ def narrow(env, *, widths=(6,)):
 
 OWN = {"env": "tests.lab:corridor", "bonus": "tests.lab:pairs", "network": "tests.lab:narrow"}
 SMALL = {"agent": "a2c", "num_envs": 4, "seeds": 2, "frames": 400, "log_every": 100}
+
+
+def explore_then_commit(prior, *, steps, share=0.5):
+    """A bandit policy. The state is each arm's pulls and rewards."""
+
+    def select(state, key):
+        time = state[0].sum().astype(int)
+        return jnp.where(
+            time < share * steps, time % prior.num_arms, (state[1] / state[0]).argmax()
+        )
+
+    def update(state, arm, reward):
+        return state.at[:, arm].add(jnp.array([1, reward]))
+
+    return pc.bandits.Policy(
+        lambda key: jnp.zeros((2, prior.num_arms)), select, update, prior.num_arms
+    )

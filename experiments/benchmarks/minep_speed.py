@@ -1,4 +1,4 @@
-"""MinEP decisions a second: against the definition by SciPy, and as a run grows."""
+"""MinEP decisions a second: against the definition by SciPy, and as a run and its arms grow."""
 
 import argparse
 import functools
@@ -72,8 +72,9 @@ def main() -> None:
         (4, 1000, 100),
         (4, 100, 1000),
         (2, 100, 100),
-        (8, 100, 100),
-        (16, 20, 100),
+        (10, 200, 8),
+        (100, 50, 8),
+        (1000, 20, 2),
     ]:
         workloads[f"{arms} arms, {steps} steps, {seeds} seeds"] = simulation(arms, steps, seeds)
     print(save_rates(seconds_per_item(workloads, options.rounds), options.out).to_string())

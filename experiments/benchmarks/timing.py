@@ -18,7 +18,7 @@ from pseudocount_jax.agents import Agent
 from pseudocount_jax.runs.training.compiled import in_one_program, in_two_programs, starter
 
 # Does some work, waits for it, and returns how many items that was.
-Workload = Callable[[], int]
+Workload = Callable[[], float]
 
 
 def carried(step: Callable[..., tuple[Any, Any]], state: Any, items: int, *args: Any) -> Workload:

@@ -9,7 +9,9 @@ from pseudocount_jax.bandits.policies import (
     ocucb,
     optimal,
     round_robin,
+    successive_halving,
     thompson,
+    top_two_thompson,
     ucb1,
 )
 from pseudocount_jax.bandits.priors import beta_prior, gaussian_prior
@@ -31,6 +33,8 @@ __all__ = [
     "potential_curve",
     "round_robin",
     "simulate",
+    "successive_halving",
     "thompson",
+    "top_two_thompson",
     "ucb1",
 ]

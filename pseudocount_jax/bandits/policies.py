@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax import _checks
@@ -48,6 +49,51 @@ def minep(prior: Prior) -> Policy:
 def thompson(prior: Prior) -> Policy:
     """Pulls the best arm of one draw from the posterior."""
     return _policy(prior.draw_scores, *_of(prior))
+
+
+def top_two_thompson(prior: Prior, *, leader_share: ArrayLike = 0.5) -> Policy:
+    """Pulls one draw's best arm with probability β, and otherwise a challenger (Russo 2016).
+
+    β is `leader_share`. The paper draws again until another arm is best, which takes ever longer.
+    Here the challenger is drawn at once from the same distribution: the others' chances to be best.
+    """
+    share = _checks.as_number("leader_share", leader_share, UNIT)
+
+    def scores(tally: Tally, key: jax.Array) -> jax.Array:
+        leader_key, challenger_key, coin_key = jax.random.split(key, 3)
+        chances = prior.probability_best(tally)
+        logits = jnp.log(jnp.maximum(chances, jnp.finfo(chances.dtype).tiny))
+        is_leader = jnp.arange(prior.num_arms) == jax.random.categorical(leader_key, logits)
+        rivals = jnp.where(is_leader, -jnp.inf, logits) + jax.random.gumbel(
+            challenger_key, logits.shape
+        )
+        chosen = jnp.where(jax.random.uniform(coin_key) < share, is_leader, rivals)
+        return jnp.where(jnp.isnan(share + chances), jnp.nan, chosen)
+
+    return _policy(scores, *_of(prior))
+
+
+def successive_halving(num_arms: int, horizon: int) -> Policy:
+    """Spends `horizon` pulls in ⌈log₂ k⌉ equal rounds, and drops the worse half after each.
+
+    It follows Karnin et al. 2013, but ranks the arms by all their rewards, not the last round's.
+    A round pulls each of its arms at least once, and the last round never ends.
+    """
+    rounds = max(1, (_checks.check_size("num_arms", num_arms) - 1).bit_length())
+    sizes = -(-num_arms // 2 ** np.arange(rounds))
+    quotas = np.maximum(_checks.check_size("horizon", horizon) // (rounds * sizes), 1)
+    ends, pulls_before = np.cumsum(sizes * quotas)[:-1], np.cumsum(quotas) - quotas
+
+    def scores(tally: Tally, _: jax.Array) -> jax.Array:
+        now = (tally.pulls.sum() >= ends).sum()
+        before = jnp.asarray(pulls_before)[now]
+        # A round first admits the best of the last round's arms, one by one, and then takes turns.
+        is_admitted = tally.pulls > before
+        waiting = jnp.where(tally.pulls == before, _upper_bounds(tally, 0), -jnp.inf)
+        turns = jnp.where(is_admitted, tally.pulls.max() - tally.pulls, -jnp.inf)
+        return jnp.where(is_admitted.sum() < jnp.asarray(sizes)[now], waiting, turns)
+
+    return _policy(scores, num_arms)
 
 
 def information_gain(prior: Prior) -> Policy:

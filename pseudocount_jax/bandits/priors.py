@@ -30,6 +30,13 @@ class BetaPrior:
     def potential(self, tally: Tally) -> jax.Array:
         return potential.bernoulli(*self.posterior(tally))
 
+    def means(self, tally: Tally) -> jax.Array:
+        alpha, beta = self.posterior(tally)
+        return alpha / (alpha + beta)
+
+    def probability_best(self, tally: Tally) -> jax.Array:
+        return potential.bernoulli_probability_best(*self.posterior(tally))
+
     def lookahead(self, tally: Tally) -> jax.Array:
         return potential.bernoulli_lookahead(*self.posterior(tally))
 
@@ -61,6 +68,12 @@ class GaussianPrior:
 
     def potential(self, tally: Tally) -> jax.Array:
         return potential.gaussian(*self.posterior(tally))
+
+    def means(self, tally: Tally) -> jax.Array:
+        return self.posterior(tally)[0]
+
+    def probability_best(self, tally: Tally) -> jax.Array:
+        return potential.gaussian_probability_best(*self.posterior(tally))
 
     def lookahead(self, tally: Tally) -> jax.Array:
         return potential.gaussian_lookahead(*self.posterior(tally), self.noise_std)

@@ -18,12 +18,17 @@ from pseudocount_jax.potential.curves import Curve, measured_at, record_steps
 
 @pytree_dataclass
 class Record:
-    """Where a run stood after `step` pulls. Each field has a leading [records] axis."""
+    """Where a run stood after `step` pulls. Each field has a leading [records] axis.
+
+    The arm that a run would name is that of the greatest posterior mean. Ties share the naming.
+    """
 
     step: jax.Array
     pulls: jax.Array  # [k] of each arm
     regret: jax.Array  # Σ pulls × (best mean − arm's mean), the pseudo-regret
     potential: jax.Array
+    simple_regret: jax.Array | None = None  # best mean − the named arm's mean
+    names_best: jax.Array | None = None  # 1 if the named arm has the best mean, and else 0
 
 
 @pytree_dataclass
@@ -64,8 +69,16 @@ class Simulator:
     def measure(self, time: jax.Array, run: Run) -> Record:
         means, pulls = jnp.asarray(self.arms.means), run.tally.pulls
         regret = jnp.where(pulls.sum() == time, (pulls * (means.max() - means)).sum(), jnp.nan)
-        potential = self.prior.potential(run.tally)
-        return Record(step=time, pulls=pulls, regret=regret, potential=potential)
+        estimates = self.prior.means(run.tally)
+        is_named = estimates == estimates.max()
+        return Record(
+            step=time,
+            pulls=pulls,
+            regret=regret,
+            potential=self.prior.potential(run.tally),
+            simple_regret=(means.max() - means).mean(where=is_named),
+            names_best=(means == means.max()).mean(where=is_named),
+        )
 
 
 def simulate(

@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from pseudocount_jax._version import __version__
-from pseudocount_jax.cli import bandits, evaluate, report, search, sweep, train
+from pseudocount_jax.cli import bandits, evaluate, potential, report, search, sweep, train
 from pseudocount_jax.cli.flags import SettingsParser
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning, is_from_users_code
 
@@ -28,6 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
     report.add_to(commands)
     evaluate.add_to(commands)
     bandits.add_to(commands)
+    potential.add_to(commands)
     return parser
 
 

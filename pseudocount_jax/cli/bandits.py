@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-import numpy as np
+import jax
 
-from pseudocount_jax._settings import flag_of, setting_fields
+from pseudocount_jax.cli.flags import add_fields
 from pseudocount_jax.runs import bandits
 from pseudocount_jax.runs.bandit.config import BanditConfig
 
-_LISTS = ("arms", "algorithms", "prior")
+_MOST_SHOWN = 20
 
 
 def add_to(commands: Any) -> None:
@@ -21,22 +21,19 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
+    parser.takes_settings = True  # those of a user's policy
     parser.set_defaults(_run=_run)
     parser.add_argument("--out", default="runs/bandits", help="a new folder (runs/bandits)")
-    for field in setting_fields(BanditConfig):
-        is_list, description = field.name in _LISTS, field.metadata["help"]
-        if field.default is not None:
-            description += f" ({' '.join(map(str, np.atleast_1d(np.array(field.default))))})"
-        parser.add_argument(
-            flag_of(field.name), nargs="+" if is_list else None, help=description, metavar="X"
-        )
+    add_fields(parser, BanditConfig, lists=["arms", "algorithms", "prior"])
 
 
 def _run(out: str, **settings: Any) -> None:
     for name, record in bandits(out=out, progress=True, **settings).items():
-        pulls = "/".join(f"{mean:.0f}" for mean in record.pulls[:, -1].mean(axis=0))
+        last = jax.tree.map(lambda field: field[:, -1].mean(axis=0), record)
+        pulls = "/".join(f"{mean:.0f}" for mean in last.pulls[:_MOST_SHOWN])
         print(
-            f"{name}: regret {record.regret[:, -1].mean():.4g},"
-            f" potential {record.potential[:, -1].mean():.3g}, pulls {pulls}"
+            f"{name}: regret {last.regret:.4g}, potential {last.potential:.3g},"
+            f" pulls {pulls}{'/…' * (len(last.pulls) > _MOST_SHOWN)},"
+            f" simple regret {last.simple_regret:.3g}, names the best arm {last.names_best:.0%}"
         )
     print(f"The results are in {out}")

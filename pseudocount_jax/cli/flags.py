@@ -2,10 +2,10 @@
 
 import argparse
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pseudocount_jax._settings import flag_of
+from pseudocount_jax._settings import Settings, flag_of
 from pseudocount_jax.folder.settings import NOT_SETTINGS, PARTS
 from pseudocount_jax.runs.config import COMMAND_WORDS, SECTIONS, choose, sections_by_setting
 from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
@@ -72,6 +72,15 @@ def add_settings(
         _add_flag(group, name, option)
 
 
+def add_fields(parser: argparse.ArgumentParser, cls: type[Settings], lists: Sequence[str]) -> None:
+    """For settings with fixed defaults, which the help shows. `lists` take several words."""
+    for name, option in options_of_class(cls).items():
+        if (default := option.default) is not None:
+            shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+            option = option._replace(help=f"{option.help} ({shown})")
+        _add_flag(parser, name, option, **({"nargs": "+"} if name in lists else {}))
+
+
 def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, Any]]) -> None:
     """With the settings of the factories and sums in `choices`."""
     parts: dict[str, Part] = {}
@@ -88,6 +97,6 @@ def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, An
     parser.exit()
 
 
-def _add_flag(group: Any, name: str, option: Option) -> None:
+def _add_flag(group: Any, name: str, option: Option, **more: Any) -> None:
     bare = _BARE if isinstance(option.default, bool) or name.startswith("normalise") else {}
-    group.add_argument(flag_of(name), help=option.help, metavar="X", **bare)
+    group.add_argument(flag_of(name), help=option.help, metavar="X", **bare, **more)

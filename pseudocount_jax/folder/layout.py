@@ -36,6 +36,8 @@ JOBS = "jobs"
 BANDITS = "bandits.csv"
 POTENTIAL_FIGURE = "potential.png"
 REGRET_FIGURE = "regret.png"
+BEST_ARM = "best_arm.csv"
+BEST_ARM_FIGURE = "best_arm.png"
 
 # A search's folder has these beside its config, rooms and checkpoints. ROUTES holds <seed>.csv and
 # <seed>.gif.

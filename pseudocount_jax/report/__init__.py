@@ -3,6 +3,16 @@
 from pseudocount_jax.report._compare import compare
 from pseudocount_jax.report._known_world import known_world
 from pseudocount_jax.report.comparison import Comparison
+from pseudocount_jax.report.decisions.decision import Decision
+from pseudocount_jax.report.decisions.entry import decide
 from pseudocount_jax.report.searches import SearchComparison, compare_searches
 
-__all__ = ["Comparison", "SearchComparison", "compare", "compare_searches", "known_world"]
+__all__ = [
+    "Comparison",
+    "Decision",
+    "SearchComparison",
+    "compare",
+    "compare_searches",
+    "decide",
+    "known_world",
+]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import charset_normalizer
@@ -22,13 +22,7 @@ class UserTable:
     """Its cells are stripped text. It raises ValueError, which the caller explains."""
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
-        # Its guess at what is gibberish would refuse a table that is mostly numbers.
-        text = charset_normalizer.from_bytes(
-            path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0
-        ).best()
-        if text is None:
-            raise ValueError("it is not text")
-        lines = str(text).removeprefix("\ufeff").splitlines(keepends=True)
+        lines = decoded(path.read_bytes())[0].splitlines(keepends=True)
         # Above the header there may be a title, or Excel's "sep=;".
         words = [set(re.findall(r"\w+", line.lower())) for line in lines]
         self._header = next((at for at, own in enumerate(words) if own >= set(required)), 0)
@@ -42,21 +36,39 @@ class UserTable:
 
     def numbers(self, *columns: str) -> pd.DataFrame:
         """NaN where a cell is blank or a dash."""
-        cells = self.cells[list(columns)].map(
-            lambda cell: re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", cell.replace("−", "-"))
-        )
-        shown = [
-            mark
-            for mark, other in (".,", ",.")
-            for pattern in [_DECIDING.format(mark=mark, other=other)]
-            if any(re.fullmatch(pattern, cell) for cell in cells.to_numpy().ravel())
-        ]
-        # Where commas separate the cells, a point is decimal unless the table shows otherwise.
-        mark = shown[0] if len(shown) == 1 else "." if self._has_commas and not shown else None
-        return cells.map(lambda cell: _number(cell, mark)).astype(float)
+        cells = self.cells[list(columns)]
+        mark = decimal_mark_of(cells.to_numpy().ravel(), self._has_commas)
+        return cells.map(lambda cell: number_of(cell, mark)).astype(float)
 
 
-def _number(cell: str, decimal_mark: str | None) -> float:
+def decoded(content: bytes) -> tuple[str, str]:
+    """The text, without a byte order mark, and its encoding."""
+    # Its guess at what is gibberish would refuse a table that is mostly numbers.
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if text is None:
+        raise ValueError("it is not text")
+    return str(text).removeprefix("\ufeff"), text.encoding
+
+
+def decimal_mark_of(cells: Iterable[str], has_commas: bool) -> str | None:
+    """None if the cells do not show it."""
+    numerals = list(map(_numeral, cells))
+    shown = [
+        mark
+        for mark, other in (".,", ",.")
+        for pattern in [_DECIDING.format(mark=mark, other=other)]
+        if any(re.fullmatch(pattern, numeral) for numeral in numerals)
+    ]
+    # Where commas separate the cells, a point is decimal unless the table shows otherwise.
+    return shown[0] if len(shown) == 1 else "." if has_commas and not shown else None
+
+
+def _numeral(cell: str) -> str:
+    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", cell.strip().replace("−", "-"))
+
+
+def number_of(cell: str, decimal_mark: str | None) -> float:
+    cell = _numeral(cell)
     if cell.lower() in _BLANKS:
         return math.nan
     plain = cell

@@ -80,6 +80,50 @@ def test_thompson_pulls_an_arm_as_often_as_it_is_best():
     np.testing.assert_allclose(found, [0.841, 0.159], atol=0.03)
 
 
+@pytest.mark.parametrize("share", [0.0, 0.7])
+def test_top_two_thompson_pulls_as_drawing_again_would(share):
+    draws = np.random.default_rng(0).beta([9, 4, 2], [3, 4, 5], (2, 400_000, 3)).argmax(axis=2)
+    chances, (leaders, others) = np.bincount(draws[0]) / draws.shape[1], draws
+    expected = share * chances
+    for leader, chance in enumerate(chances):
+        rivals = others[(leaders == leader) & (others != leader)]
+        expected += (1 - share) * chance * np.bincount(rivals, minlength=3) / len(rivals)
+    policy = pc.bandits.top_two_thompson(pc.bandits.beta_prior(3), leader_share=share)
+    np.testing.assert_allclose(shares(policy, tally([10, 6, 5], [8, 3, 1])), expected, atol=0.025)
+
+
+def test_top_two_thompson_keeps_its_share_once_the_best_arm_is_certain():
+    policy = pc.bandits.top_two_thompson(pc.bandits.beta_prior(3))
+    found = shares(policy, tally([10**6] * 3, [9e5, 5e5, 1e5]))
+    np.testing.assert_allclose(found[0], 0.5, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("horizon", "steps", "expected"),
+    [
+        (90, 30, [6, 6, 6, 6, 6]),  # three rounds, of 5, 3 and 2 arms
+        (90, 60, [16, 6, 16, 6, 16]),
+        (90, 90, [31, 6, 16, 6, 31]),
+        (90, 100, [36, 6, 16, 6, 36]),
+        (2, 10, [3, 1, 2, 1, 3]),
+    ],
+)
+def test_successive_halving_worked_by_hand(horizon, steps, expected):
+    means = jnp.array([0.9, 0.1, 0.5, 0.2, 0.7])
+    policy = pc.bandits.successive_halving(5, horizon)
+    state = policy.init(KEY)
+    for key in KEYS[:steps]:
+        arm = policy.select(state, key)
+        state = policy.update(state, arm, means[arm])
+    assert state.pulls.tolist() == expected
+
+
+def test_successive_halving_never_takes_back_a_dropped_arm():
+    # In the last round, whose two arms have since fallen below the dropped ones.
+    found = shares(pc.bandits.successive_halving(4, 80), tally([10, 21, 10, 20], [4, 5, 4, 5]))
+    assert found.tolist() == [0, 0, 0, 1]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_minep_pulls_the_arm_of_the_definition(seed):
     rng = np.random.default_rng(seed)

@@ -63,7 +63,7 @@ def test_arms_as_people_type_them(typed):
         ("--prior 1", "two numbers"),
         ("--noise-std 2", "--rewards gaussian"),
         ("--algorithms tompson", "'thompson'"),
-        pytest.param("--arms" + " 0.5" * 1000, "may have 700 arms", id="1000 arms"),
+        pytest.param("--arms" + " 0.5" * 10_001, "may have 10,000 arms", id="too many arms"),
         ("--steps 0", "at least 1"),
     ],
 )
@@ -81,4 +81,50 @@ def test_a_start_that_fails_leaves_the_folder_free(tmp_path, monkeypatch):
     for _ in range(2):
         with pytest.raises(MemoryError):
             pc.runs.bandits(out=tmp_path, progress=False)
+    assert not (tmp_path / "config.json").exists()
+
+
+def test_an_own_policy_takes_its_flags_and_the_experiments(tmp_path):
+    name = "tests.lab:explore_then_commit"
+    flags = f"--arms 0 1 --steps 40 --seeds 2 --algorithms {name} --share 0.25"
+    assert main(["bandits", "--out", str(tmp_path), *flags.split()]) == 0
+    assert pd.read_csv(tmp_path / "bandits.csv").regret_mean.iloc[-1] == 5
+    assert pd.read_csv(tmp_path / "best_arm.csv").names_best_mean.iloc[-1] == 1
+    stored = json.loads((tmp_path / "config.json").read_bytes())
+    assert stored["own_policies"] == {name: {"steps": 40, "share": 0.25}}
+
+
+def test_tied_arms_share_the_naming(tmp_path):
+    def first_arm(prior):
+        return pc.bandits.optimal([1, 0, 0])
+
+    found = pc.runs.bandits(
+        out=tmp_path, progress=False, arms=[0, 0.5, 0.9], steps=3, seeds=1, algorithms=first_arm
+    )
+    (record,) = found.values()
+    np.testing.assert_allclose(record.simple_regret, 0.2, rtol=1e-6)
+    np.testing.assert_allclose(record.names_best, 0.5)
+
+
+def policy_with(**parts):
+    policy = pc.bandits.Policy(lambda key: 0, lambda *_: 0, lambda state, *_: state, 4)
+    return lambda prior: policy._replace(**parts)
+
+
+@pytest.mark.parametrize(
+    ("factory", "settings", "message"),
+    [
+        (lambda prior: None, {}, "must return a pc.bandits.Policy"),
+        (lambda: None, {}, "with prior alone"),
+        (lambda prior, *, width: None, {}, "Give --width"),
+        (pc.bandits.ucb1(4), {}, "function that makes one"),
+        (policy_with(), {"widht": 1}, "Unknown setting"),
+        (policy_with(num_arms=3), {}, "Make them equal"),
+        (policy_with(update=lambda *_: 0.5), {}, "keep its shapes and dtypes"),
+        (policy_with(select=lambda *_: jax.numpy.int32(4)), {}, "not from 0 to 3"),
+    ],
+)
+def test_a_faulty_own_policy_is_refused(factory, settings, message, tmp_path):
+    with pytest.raises(pc.InputError, match=message):
+        pc.runs.bandits(out=tmp_path, steps=2, seeds=1, algorithms=[factory], **settings)
     assert not (tmp_path / "config.json").exists()

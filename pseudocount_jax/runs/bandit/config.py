@@ -1,22 +1,39 @@
 """The settings of a bandit experiment."""
 
 import dataclasses
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pseudocount_jax import bandits
-from pseudocount_jax._settings import Settings, choice, count, flag_of, number, setting
+from pseudocount_jax._settings import (
+    Settings,
+    choice,
+    count,
+    number,
+    number_pair,
+    numbers,
+    optional,
+    setting,
+    words,
+)
 from pseudocount_jax.bandits.priors import Prior
 from pseudocount_jax.bandits.simulation import Simulator
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.bandit.own import own_simulator
+from pseudocount_jax.runs.parts.factories import (
+    FactoryName,
+    factory_named,
+    names_factory,
+    not_a_factory,
+)
 
-# The potential's quadrature takes about 2,600 bytes × arms² for each seed.
-MOST_ARMS = 700
+# Each seed's pulls of each arm are kept at some 70 steps.
+MOST_ARMS = 10_000
 
-POLICIES: dict[str, Callable[["BanditConfig", Prior], bandits.Policy]] = {
+_Maker = Callable[["BanditConfig", Prior], bandits.Policy]
+_BY_DEFAULT: dict[str, _Maker] = {
     "minep": lambda _, prior: bandits.minep(prior),
     "thompson": lambda _, prior: bandits.thompson(prior),
     "ucb1": lambda config, _: bandits.ucb1(len(config.arms)),
@@ -30,60 +47,45 @@ POLICIES: dict[str, Callable[["BanditConfig", Prior], bandits.Policy]] = {
     "optimal": lambda config, _: bandits.optimal(np.array(config.arms)),
     "information_gain": lambda _, prior: bandits.information_gain(prior),
 }
-
-
-def _words(name: str, value: Any) -> list[str]:
-    """The items of a list, or of text that separates them by spaces, commas or semicolons."""
-    text = (
-        value
-        if isinstance(value, str) or not hasattr(value, "__iter__")
-        else " ".join(map(str, value))
-    )
-    words: list[str] = []
-    for word in re.findall(r"[^\s;\[\]()]+", str(text).replace("−", "-")):
-        if re.fullmatch(r"-?\d+,\d+,?", word):
-            raise InputError(
-                f"In {flag_of(name)}, {word!r} could be one number or two. Write decimals with a"
-                " point, and put spaces between whole numbers."
-            )
-        words += filter(None, word.split(","))
-    if not words:
-        raise InputError(f"{name} ({flag_of(name)}) is empty. Give one or more.")
-    return words
-
-
-def _numbers(name: str, value: Any) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, _words(name, value)))
-    except InputError:
-        raise
-    except ValueError:
-        raise InputError(
-            f"{name} ({flag_of(name)}) must be numbers, like 0.6 0.5, not {value!r}."
-        ) from None
-
-
-def _read_prior(name: str, value: Any) -> tuple[float, ...] | None:
-    if value is not None and len(value := _numbers(name, value)) != 2:
-        raise InputError(f"{name} ({flag_of(name)}) must be two numbers, not {len(value)}.")
-    return value
+POLICIES: dict[str, _Maker] = _BY_DEFAULT | {
+    "top_two_thompson": lambda _, prior: bandits.top_two_thompson(prior),
+    "successive_halving": lambda config, _: bandits.successive_halving(
+        len(config.arms), config.steps
+    ),
+}
 
 
 def _read_algorithms(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(choice(POLICIES)("algorithm", word) for word in _words(name, value)))
+    def read(item: Any) -> str:
+        if isinstance(item, bandits.Policy):
+            raise not_a_factory(name, item)
+        return (
+            factory_named(name, item)
+            if names_factory(item)
+            else choice(POLICIES)("algorithm", item)
+        )
+
+    items = value if type(value) in (list, tuple) else [value]
+    if not any(callable(item) or isinstance(item, FactoryName | bandits.Policy) for item in items):
+        items = words(name, value)
+    return tuple(dict.fromkeys(map(read, items)))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BanditConfig(Settings):
-    arms: tuple[float, ...] = setting((0.6, 0.5, 0.4, 0.4), _numbers, "the arms' true means")
+    arms: tuple[float, ...] = setting((0.6, 0.5, 0.4, 0.4), numbers, "the arms' true means")
     rewards: str = setting("bernoulli", choice(["bernoulli", "gaussian"]), "bernoulli or gaussian")
-    algorithms: tuple[str, ...] = setting(tuple(POLICIES), _read_algorithms, "which to run")
+    algorithms: tuple[str, ...] = setting(
+        tuple(_BY_DEFAULT),
+        _read_algorithms,
+        "which to run, also of top_two_thompson, successive_halving and your own module:factory",
+    )
     steps: int = setting(10_000, count(), "pulls of each seed")
     seeds: int = setting(100, count(1, 100_000), "how many seeds of each algorithm")
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
     prior: tuple[float, ...] | None = setting(
         None,
-        _read_prior,
+        optional(number_pair),
         "a Beta prior's alpha and beta (1 1), or a Gaussian one's mean and deviation (0 1)",
     )
     noise_std: float = setting(1.0, number(above=True), "the deviation of Gaussian rewards")
@@ -94,9 +96,8 @@ class BanditConfig(Settings):
         super().__post_init__()
         if len(self.arms) > MOST_ARMS:
             raise InputError(
-                f"--arms may have {MOST_ARMS} arms, not {len(self.arms):,}, as the memory for the"
-                " potential grows with their square. Give fewer. For regret alone, step a policy"
-                " such as pc.bandits.thompson yourself."
+                f"--arms may have {MOST_ARMS:,} arms, not {len(self.arms):,}. Give fewer, or"
+                " call pc.bandits.simulate, which has no limit."
             )
         is_bernoulli = self.rewards == "bernoulli"
         if is_bernoulli and self.noise_std != 1:
@@ -110,7 +111,10 @@ class BanditConfig(Settings):
             self, "prior", self.prior or ((1.0, 1.0) if is_bernoulli else (0.0, 1.0))
         )
 
-    def simulators(self) -> dict[str, Simulator]:
+    def simulators(
+        self, own: Mapping[str, Mapping[str, Any]] | None = None
+    ) -> dict[str, Simulator]:
+        """`own` has the settings of each user's factory."""
         prior: Prior
         means, size, parameters = np.array(self.arms), len(self.arms), self.prior or ()
         if self.rewards == "bernoulli":
@@ -119,5 +123,8 @@ class BanditConfig(Settings):
             arms = bandits.gaussian_arms(means, self.noise_std)
             prior = bandits.gaussian_prior(size, *parameters, noise_std=self.noise_std)
         return {
-            name: Simulator(arms, POLICIES[name](self, prior), prior) for name in self.algorithms
+            name: own_simulator(name, (own or {}).get(name, {}), arms, prior)
+            if isinstance(name, FactoryName)
+            else Simulator(arms, POLICIES[name](self, prior), prior)
+            for name in self.algorithms
         }

@@ -75,7 +75,7 @@ def factory_named(kind: str, value: Any) -> FactoryName:
 
 
 def not_a_factory(kind: str, value: Any) -> InputError:
-    argument = "num_envs" if kind == "env" else "env"
+    argument = {"env": "num_envs", "algorithms": "prior"}.get(kind, "env")
     return InputError(
         f"{kind} ({flag_of(kind)}) takes a name, or a function that makes one, and not a"
         f" {type(value).__name__}. Pass def factory({argument}, *, ...) itself, without calling it."

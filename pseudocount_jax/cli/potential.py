@@ -1,0 +1,53 @@
+"""`pseudocount potential`."""
+
+import argparse
+from typing import Any
+
+from pseudocount_jax.cli.flags import add_fields
+from pseudocount_jax.report import decide
+from pseudocount_jax.report.decisions.decision import loss_text
+from pseudocount_jax.report.decisions.entry import DecisionSettings
+from pseudocount_jax.report.text import plain_table
+
+_HEADINGS = ["arm", "trials", "estimate", "95% from", "to", "chance of being best", "expected loss"]
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "potential",
+        help="say from the log of an A/B test whether it may stop",
+        description="Reads a row for each trial (arm,reward), or each arm's totals"
+        " (arm,trials,successes or arm,trials,mean,std). Prints each arm's chance of being best and"
+        " its expected loss, and says whether the least loss is below the tolerance. The greater"
+        " reward is the better.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(_run=_run)
+    parser.add_argument("log", metavar="CSV", help="the log")
+    parser.add_argument("--out", default="figures", help="where the figures go (figures)")
+    add_fields(parser, DecisionSettings, lists=["prior"])
+
+
+def _run(log: str, out: str, **settings: Any) -> None:
+    decision = decide(log, out=out, **settings)
+    arms = decision.arms
+    # Enough digits to tell the ends of the narrowest interval apart.
+    ratio = arms.estimate.abs().max() / (arms.high - arms.low).min()
+    digits = min(max(4, len(f"{ratio:.0f}") + 2), 15)
+    shown = arms.assign(
+        arm=[name if name.isprintable() else repr(name) for name in arms.arm],
+        **arms[["estimate", "low", "high"]].map(lambda value: f"{value:.{digits}g}"),
+        probability_best=arms.probability_best.map("{:.4f}".format),
+        expected_loss=[loss_text(loss, decision.potential) for loss in arms.expected_loss],
+    )
+    print(plain_table(shown.set_axis(_HEADINGS, axis=1)), end="\n\n")
+    print(
+        f"The exploration potential is {decision.potential:.3g}, and MinEP would try"
+        f" {decision.next_arm!r} next.",
+        *decision.notes,
+        f"The tables and figures are in {out}",
+        "",
+        decision.verdict,
+        sep="\n",
+    )

@@ -1,0 +1,1 @@
+"""From the log of an A/B test to a decision."""
