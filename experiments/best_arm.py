@@ -54,7 +54,7 @@ def main() -> None:
     parser = parser_for("best_arm", __doc__)
     parser.add_argument("--seeds", type=size, default=1000)
     options = options_from(parser)
-    path, keys = options.out / "best_arm.csv", seed_keys(options.seeds)
+    path, keys = options.out / "best_arm.csv", seed_keys(range(options.seeds))
     for name, problem in PROBLEMS.items():
         for algorithm in ALGORITHMS:
             labels = {"problem": name, "algorithm": algorithm, "seeds": options.seeds}

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -53,7 +52,7 @@ def looks_at_one_test(scenario: Scenario, key: jax.Array) -> tuple[jax.Array, ja
 
 def outcomes(scenario: Scenario, keys: jax.Array) -> pd.DataFrame:
     measures, losses = jax.device_get(
-        jax.lax.map(lambda key: looks_at_one_test(scenario, key), jnp.asarray(keys), batch_size=4)
+        jax.lax.map(lambda key: looks_at_one_test(scenario, key), keys, batch_size=4)
     )
     rows = []
     for tolerance in TOLERANCES:
@@ -79,7 +78,7 @@ def main() -> None:
     parser = parser_for("stopping_rule", __doc__)
     parser.add_argument("--tests", type=size, default=4000)
     options = options_from(parser)
-    keys = seed_keys(options.tests)
+    keys = seed_keys(range(options.tests))
     table = pd.concat({name: outcomes(each, keys) for name, each in SCENARIOS.items()}).droplevel(1)
     table.to_csv(options.out / "stopping_rule.csv", index_label="scenario", float_format="%.4g")
     print(table.to_string())

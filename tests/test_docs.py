@@ -22,6 +22,7 @@ REDUCED = {
     "bandits": ["--seeds=2", "--steps=20"],
     "evaluate": [],
     "report": [],
+    "potential": [],
 }
 SLOW_COMMANDS = {
     "README.md",
@@ -91,6 +92,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_commands_run_at_reduced_size(page, tmp_path, monkeypatch):
     skip_without_extras(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
+    Path("docs").symlink_to(ROOT / "docs")
     Path("hard.toml").write_text(blocks(page, "toml"))
     for lab in re.findall(r"```python\n(# mylab.py.*?)```", page.read_text("utf-8"), re.DOTALL):
         Path("mylab.py").write_text(lab, "utf-8")

@@ -12,13 +12,14 @@ from notebooks.stamp import FOLDER, first_cell, stamped
 NOTEBOOKS = {
     "1_densities_to_counts": ("WINDOWS = 4", 3),
     "2_your_own_agent": ("SEEDS, SIZE, EPISODES = 2, 4, 12", 2),
-    "3_exploration_potential": ("SEEDS, STEPS = 2, 20", 2),
+    "3_exploration_potential": ("SEEDS, STEPS = 2, 20", 3),
     "4_montezuma": (
         "FRAMES = 2000; SETTINGS |= dict(num_envs=2, log_every=256, max_episode_steps=40,"
         " network='mlp', frame_size=21, cts_size=7)",
         3,
     ),
     "5_your_own_bonus": ("FRAMES, BETAS = 4000, [0.3, 1]", 2),
+    "6_search": ("SEEDS, FRAMES = 1, 400", 2),
 }
 
 

@@ -18,9 +18,9 @@ from pseudocount_jax.envs.emulator import Emulator, check_distinct, pool_maker
 from pseudocount_jax.envs.games import ROOM_BYTE, find_game, import_envpool
 
 _FRAME_SKIP = 4
-_STACK = 4
+STACK = 4
 _RAM_BYTES = 128
-_EMULATOR_BYTES = 1_500_000
+EMULATOR_BYTES = 1_500_000
 _POOL_BUFFERS = 4  # copies of an observation that EnvPool holds, rounded up
 
 
@@ -98,7 +98,7 @@ def atari_pool(
     num_envs = check_size("num_envs", num_envs)
     envpool = import_envpool(game)
     num_actions = int(envpool.make_spec(f"{game}-v5").action_space.n)
-    frames_shape = (_STACK, config.frame_size, config.frame_size)
+    frames_shape = (STACK, config.frame_size, config.frame_size)
 
     make_pool = pool_maker(
         f"{game}-v5",
@@ -107,7 +107,7 @@ def atari_pool(
         streams,
         img_height=config.frame_size,
         img_width=config.frame_size,
-        stack_num=_STACK,
+        stack_num=STACK,
         frame_skip=_FRAME_SKIP,
         noop_max=config.noop_max,
         repeat_action_probability=config.sticky_actions,
@@ -171,11 +171,11 @@ def atari_pool(
         render=emulator.render,
         num_envs=num_envs,
         num_actions=num_actions,
-        observation_shape=(config.frame_size, config.frame_size, _STACK),
+        observation_shape=(config.frame_size, config.frame_size, STACK),
         max_episode_steps=config.max_episode_steps,
         frames_per_step=_FRAME_SKIP,
         num_rooms=256 if game in ROOM_BYTE else 0,
-        host_bytes=num_envs * (_EMULATOR_BYTES + _POOL_BUFFERS * math.prod(frames_shape)),
+        host_bytes=num_envs * (EMULATOR_BYTES + _POOL_BUFFERS * math.prod(frames_shape)),
     )
 
 

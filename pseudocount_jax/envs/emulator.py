@@ -54,24 +54,28 @@ def stream_seed(seed: int, index: int, stream: int = 0) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(1)[0] >> 1)
 
 
-def pool_maker(
-    task: str, num_envs: int, seeds: Sequence[int], streams: Sequence[int] | None, **options: Any
-) -> Callable[[], Any]:
-    """Checks its arguments now. A seed may come once for each setting of a grid."""
+def emulator_seeds(num_envs: int, seeds: Sequence[int], streams: Sequence[int] | None) -> list[int]:
+    """For each seed's emulators in turn. A seed may come once for each setting of a grid."""
     seeds = [check_size("A seed", seed, minimum=0) for seed in np.asarray(seeds).tolist()]
     streams = [0] * len(seeds) if streams is None else streams
     if np.shape(streams) != (len(seeds),):
         raise InputError(f"streams must have one number for each of the seeds, not {streams}.")
     streams = [check_size("A stream", stream, minimum=0) for stream in np.asarray(streams).tolist()]
-    pairs = list(zip(seeds, streams, strict=True))
+    pairs = zip(seeds, streams, strict=True)
+    return [stream_seed(seed, index, stream) for seed, stream in pairs for index in range(num_envs)]
+
+
+def pool_maker(
+    task: str, num_envs: int, seeds: Sequence[int], streams: Sequence[int] | None, **options: Any
+) -> Callable[[], Any]:
+    """Checks its arguments now."""
+    own = emulator_seeds(num_envs, seeds, streams)
     return lambda: importlib.import_module("envpool").make(
         task,
         env_type="gymnasium",
-        num_envs=len(seeds) * num_envs,
-        num_threads=min(len(seeds) * num_envs, usable_cores()),
-        seed=[
-            stream_seed(seed, index, stream) for seed, stream in pairs for index in range(num_envs)
-        ],
+        num_envs=len(own),
+        num_threads=min(len(own), usable_cores()),
+        seed=own,
         render_mode="rgb_array",
         **options,
     )

@@ -24,6 +24,16 @@ def seal(table: pd.DataFrame) -> dict[str, Any]:
     return {"rows": rows, "sums": {name: _checksums(table[name]).tolist() for name in table}}
 
 
+def check_table(
+    path: Path, table: pd.DataFrame, finish: Mapping[str, Any], positions: Mapping[int, Position]
+) -> None:
+    """By its seal if the run finished with one, and else by the checkpoints."""
+    if "tables" in finish:
+        check_seal(path, table, finish["tables"][path.name])
+    else:
+        check_positions(path, table, positions)
+
+
 def check_seal(path: Path, table: pd.DataFrame, sealed: Mapping[str, Any]) -> None:
     found = table["seed"].value_counts()
     for seed in sorted({*map(int, sealed["rows"]), *found.index}):

@@ -123,10 +123,7 @@ def load(folder: str | os.PathLike[str]) -> Results:
     positions = {seed: positions[seed] for seed in seeds_of(settings) if seed in positions}
     episodes, metrics = _read_tables(folder, settings)
     for name, table in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
-        if "tables" in finish:
-            integrity.check_seal(folder / name, table, finish["tables"][name])
-        else:
-            integrity.check_positions(folder / name, table, positions)
+        integrity.check_table(folder / name, table, finish, positions)
     integrity.check_no_repeats(folder / layout.EPISODES, episodes)
     if finish and "tables" not in finish:
         _check_format_1_finish(folder, episodes, metrics, finish, seeds_of(settings))

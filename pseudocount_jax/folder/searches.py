@@ -11,20 +11,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pseudocount_jax.folder import integrity, layout
-from pseudocount_jax.folder.checkpoints import save_checkpoint
-from pseudocount_jax.folder.files import sync, write_json
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import (
-    Position,
     failed_positions,
-    failure_path,
     saved_positions,
-    write_position,
 )
 from pseudocount_jax.folder.reader import SeedResults, read_finish
 from pseudocount_jax.folder.settings import read_code, read_search_settings, seeds_of
 from pseudocount_jax.folder.tables import append_rows, read_table, write_table
-from pseudocount_jax.folder.writer import Writer
+from pseudocount_jax.folder.writer import ResumableWriter
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -78,11 +73,8 @@ def load_search(folder: str | os.PathLike[str]) -> SearchResults:
     settings = read_search_settings(folder)
     # Before the table, which a live search writes first.
     finish, positions = read_finish(folder), saved_positions(folder)
-    table = _read(folder, settings)
-    if "tables" in finish:
-        integrity.check_seal(folder / layout.SEARCH, table, finish["tables"][layout.SEARCH])
-    else:
-        integrity.check_positions(folder / layout.SEARCH, table, positions)
+    table = read_table(folder / layout.SEARCH, layout.SEARCH_COLUMNS, seeds_of(settings))
+    integrity.check_table(folder / layout.SEARCH, table, finish, positions)
     return SearchResults(
         folder=folder,
         settings=settings,
@@ -92,31 +84,18 @@ def load_search(folder: str | os.PathLike[str]) -> SearchResults:
     )
 
 
-def _read(folder: Path, settings: Mapping[str, Any]) -> pd.DataFrame:
-    return read_table(folder / layout.SEARCH, layout.SEARCH_COLUMNS, seeds_of(settings))
-
-
 def route_path(folder: Path, seed: int, kind: str = "csv") -> Path:
     return folder / layout.ROUTES / f"{seed}.{kind}"
 
 
-class SearchWriter(Writer):
-    """Rows are written first, and a checkpoint then counts them."""
-
+class SearchWriter(ResumableWriter):
     def __init__(self, folder: Path, settings: Mapping[str, Any], *, has_rooms: bool) -> None:
         super().__init__(folder, settings)
-        self._path = folder / layout.SEARCH
-        self._columns = [*layout.SEARCH_COLUMNS, *["rooms"] * has_rooms]
-
-    def start_from(self, positions: Mapping[int, Position]) -> None:
-        table = pd.DataFrame(columns=self._columns)
-        if any(position.metric_rows for position in positions.values()):
-            stored = read_table(self._path, self._columns, seeds_of(self._settings))
-            table = self._checked_rows(layout.SEARCH, stored, positions)[self._columns]
-        self._go_back_to(positions, {layout.SEARCH: table})
+        self._columns = {layout.SEARCH: [*layout.SEARCH_COLUMNS, *["rooms"] * has_rooms]}
 
     def append(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        append_rows(self._path, pd.DataFrame(rows, columns=self._columns))
+        table = pd.DataFrame(rows, columns=self._columns[layout.SEARCH])
+        append_rows(self.folder / layout.SEARCH, table)
 
     def save_route(self, seed: int, actions: np.ndarray) -> None:
         """Continuous actions have a column for each of their entries."""
@@ -124,18 +103,3 @@ class SearchWriter(Writer):
             ["action"] if actions.ndim == 1 else [f"action_{i}" for i in range(actions.shape[1])]
         )
         write_table(route_path(self.folder, seed), pd.DataFrame(actions, columns=names))
-
-    def save(self, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
-        sync(self._path)
-        save_checkpoint(self.folder, position, arrays)
-
-    def mark_failed(self, position: Position) -> None:
-        sync(self._path)
-        write_position(failure_path(self.folder, position.seed), position)
-
-    def finish(self) -> None:
-        write_table(self._path, table := _read(self.folder, self._settings))
-        seals = {layout.SEARCH: integrity.seal(table)}
-        write_json(
-            self.folder / layout.FINISHED, {"frames": self._settings["frames"], "tables": seals}
-        )

@@ -30,6 +30,10 @@ NOT_SETTINGS = ("format_version", "versions", FROM_PRESET, CODE)
 # These may name a user's code.
 PARTS = ("env", "bonus", "network")
 
+# Stored only where it is given. Runs are compared as if the others had None.
+FROM_ROUTE = "from_route"
+UNSTORED: dict[str, Any] = {FROM_ROUTE: None}
+
 _ANY_AGENT = {"reward_clip": 1.0, "bonus_only": False}
 _ON_POLICY = {
     "bonus_head": False,

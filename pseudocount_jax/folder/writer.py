@@ -73,39 +73,6 @@ class Writer:
         with replacing(self.folder / name) as file:
             figure.savefig(file, format="png")
 
-    def save_pictures(self, seed: int, pictures: Mapping[int, np.ndarray]) -> None:
-        for room, picture in pictures.items():
-            with replacing(self.folder / layout.ROOMS / str(seed) / f"{room}.npy") as file:
-                np.save(file, picture)
-
-    def _go_back_to(
-        self, positions: Mapping[int, Position], tables: Mapping[str, pd.DataFrame]
-    ) -> None:
-        write_settings(self.folder, self._settings)
-        (self.folder / layout.FINISHED).unlink(missing_ok=True)
-        discard_later(self.folder, positions)
-        for name, table in tables.items():
-            write_table(self.folder / name, table)
-        for seed, position in positions.items():
-            for path in (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy"):
-                if path.stem not in map(str, position.pictured_rooms):
-                    path.unlink()
-
-    def _checked_rows(
-        self, name: str, table: pd.DataFrame, positions: Mapping[int, Position]
-    ) -> pd.DataFrame:
-        """Those up to each seed's position."""
-        # Or the longer run would vouch for what was changed.
-        if seals := read_finish(self.folder).get("tables"):
-            integrity.check_seal(self.folder / name, table, seals[name])
-        try:
-            integrity.check_positions(self.folder / name, table, positions)
-        except InputError as error:
-            raise InputError(
-                f"{error} Or go back further, by deleting that seed's newest checkpoint."
-            ) from None
-        return integrity.rows_up_to(name, table, positions)
-
 
 class NewFolder(Writer):
     """A new or empty folder, for an experiment that is not resumed."""
@@ -127,38 +94,38 @@ class NewFolder(Writer):
             table.to_csv(file, index=False, float_format="%.7g", lineterminator="\n")
 
 
-class RunWriter(Writer):
-    """The folder of a training run. Rows are written first, and a checkpoint then counts them."""
+class ResumableWriter(Writer):
+    """Rows are written first, and a checkpoint then counts them."""
 
-    def __init__(
-        self,
-        folder: Path,
-        settings: Mapping[str, Any],
-        *,
-        diagnostics: Sequence[str],
-        has_rooms: bool,
-        is_shared: bool,
-    ) -> None:
-        super().__init__(folder, settings)
-        self._is_shared = is_shared
-        rooms = ["rooms"] if has_rooms else []
-        # A user's bonus may have reported other numbers before it was changed.
-        earlier = columns_of(folder / layout.METRICS)
-        diagnostics = [*diagnostics, *filter(_is_reported, earlier)]
-        self._columns = {
-            layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
-            layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *diagnostics])),
-        }
+    _columns: dict[str, list[str]]  # by table
 
     def start_from(self, positions: Mapping[int, Position]) -> None:
         """Takes the folder back to each seed's position, or refuses before it changes anything."""
         tables = {name: self._rows_up_to(name, positions) for name in self._columns}
-        self._go_back_to(positions, tables)
+        write_settings(self.folder, self._settings)
+        (self.folder / layout.FINISHED).unlink(missing_ok=True)
+        discard_later(self.folder, positions)
+        for name, table in tables.items():
+            write_table(self.folder / name, table)
+        for seed, position in positions.items():
+            for path in (self.folder / layout.ROOMS / str(seed)).glob("[0-9]*.npy"):
+                if path.stem not in map(str, position.pictured_rooms):
+                    path.unlink()
 
     def _rows_up_to(self, name: str, positions: Mapping[int, Position]) -> pd.DataFrame:
         if not any(position.rows_of(name) for position in positions.values()):
             return pd.DataFrame(columns=self._columns[name])
-        return self._checked_rows(name, self._read(name), positions)
+        table = self._read(name)
+        # Or the longer run would vouch for what was changed.
+        if seals := read_finish(self.folder).get("tables"):
+            integrity.check_seal(self.folder / name, table, seals[name])
+        try:
+            integrity.check_positions(self.folder / name, table, positions)
+        except InputError as error:
+            raise InputError(
+                f"{error} Or go back further, by deleting that seed's newest checkpoint."
+            ) from None
+        return integrity.rows_up_to(name, table, positions)
 
     def _read(self, name: str) -> pd.DataFrame:
         columns = self._columns[name]
@@ -171,17 +138,10 @@ class RunWriter(Writer):
             )
         return table.reindex(columns=columns)
 
-    def append(self, entries: Sequence[Entries]) -> None:
-        episodes = {
-            column: np.concatenate([of_seed.episodes[column] for of_seed in entries])
-            for column in self._columns[layout.EPISODES]
-        }
-        metrics = [of_seed.metrics for of_seed in entries if of_seed.metrics]
-        with tables_lock(self.folder) if self._is_shared else contextlib.nullcontext():
-            for name, rows in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
-                append_rows(self.folder / name, pd.DataFrame(rows, columns=self._columns[name]))
-        for of_seed in entries:
-            self.save_pictures(of_seed.seed, of_seed.pictures)
+    def save_pictures(self, seed: int, pictures: Mapping[int, np.ndarray]) -> None:
+        for room, picture in pictures.items():
+            with replacing(self.folder / layout.ROOMS / str(seed) / f"{room}.npy") as file:
+                np.save(file, picture)
 
     def save(self, position: Position, arrays: Mapping[str, np.ndarray]) -> None:
         self._sync_tables()
@@ -204,7 +164,43 @@ class RunWriter(Writer):
             write_table(self.folder / name, table)
         finish = {
             "frames": self._settings["frames"],
-            "episodes": len(tables[layout.EPISODES]),
+            **({"episodes": len(tables[layout.EPISODES])} if layout.EPISODES in tables else {}),
             "tables": {name: integrity.seal(table) for name, table in tables.items()},
         }
         write_json(self.folder / layout.FINISHED, finish)
+
+
+class RunWriter(ResumableWriter):
+    """The folder of a training run."""
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: Mapping[str, Any],
+        *,
+        diagnostics: Sequence[str],
+        has_rooms: bool,
+        is_shared: bool,
+    ) -> None:
+        super().__init__(folder, settings)
+        self._is_shared = is_shared
+        rooms = ["rooms"] if has_rooms else []
+        # A user's bonus may have reported other numbers before it was changed.
+        earlier = columns_of(folder / layout.METRICS)
+        diagnostics = [*diagnostics, *filter(_is_reported, earlier)]
+        self._columns = {
+            layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
+            layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *diagnostics])),
+        }
+
+    def append(self, entries: Sequence[Entries]) -> None:
+        episodes = {
+            column: np.concatenate([of_seed.episodes[column] for of_seed in entries])
+            for column in self._columns[layout.EPISODES]
+        }
+        metrics = [of_seed.metrics for of_seed in entries if of_seed.metrics]
+        with tables_lock(self.folder) if self._is_shared else contextlib.nullcontext():
+            for name, rows in ((layout.EPISODES, episodes), (layout.METRICS, metrics)):
+                append_rows(self.folder / name, pd.DataFrame(rows, columns=self._columns[name]))
+        for of_seed in entries:
+            self.save_pictures(of_seed.seed, of_seed.pictures)

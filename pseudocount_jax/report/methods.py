@@ -10,7 +10,7 @@ from pseudocount_jax._settings import shortened
 from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.reader import SeedResults
-from pseudocount_jax.folder.settings import method_settings
+from pseudocount_jax.folder.settings import UNSTORED, method_settings
 
 # These choose the other settings' defaults, so those are compared only where these agree.
 _OF_TRAINING, _OF_SEARCH = ("agent", "preset"), ("novelty",)
@@ -61,7 +61,7 @@ def _label(pool: Pool, pools: Sequence[Pool]) -> str:
         and all(other.settings[name] == pool.settings[name] for name in chosen)
     ]
     # A run that has no route differs from one that has, though it lacks the setting.
-    family = [{"from_route": None} | settings for settings in family]
+    family = [UNSTORED | settings for settings in family]
     everywhere = differing([other.settings for other in pools])
     names = [name for name in (*chosen, "bonus") if name in everywhere]
     names += [name for name in differing(family) if name in pool.settings and name not in names]

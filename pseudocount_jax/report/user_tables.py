@@ -44,7 +44,9 @@ class UserTable:
 def decoded(content: bytes) -> tuple[str, str]:
     """The text, without a byte order mark, and its encoding."""
     # Its guess at what is gibberish would refuse a table that is mostly numbers.
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Valid UTF-8 is no accident, however the others score.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise ValueError("it is not text")
     return str(text).removeprefix("\ufeff"), text.encoding

@@ -22,7 +22,7 @@ from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.names import MAZE
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.folder.settings import FROM_PRESET, NOT_SETTINGS
+from pseudocount_jax.folder.settings import FROM_PRESET, FROM_ROUTE, NOT_SETTINGS
 from pseudocount_jax.runs.parts.agents import AGENTS, network_part
 from pseudocount_jax.runs.parts.bonuses import BONUSES
 from pseudocount_jax.runs.parts.envs import SUITES, Wanted, env_part, env_tags, read_env
@@ -31,7 +31,6 @@ from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
 from pseudocount_jax.runs.parts.part import WHOLE_RUN, Part
 from pseudocount_jax.runs.parts.routes import (
-    FROM_ROUTE,
     ROUTE_OPTIONS,
     along_route,
     backward_config,

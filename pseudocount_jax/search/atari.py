@@ -53,7 +53,7 @@ class Game:
         self.room_byte = _ROOM_BYTE.get(name, 0)
         self.first_room = self.console.ale.getRAM()[self.room_byte]
 
-    def described(self, num_envs: int) -> Environment:
+    def described(self) -> Environment:
         """For its sizes, which bonuses' factories read."""
 
         def refuse(*_: Any) -> Any:
@@ -62,7 +62,7 @@ class Game:
         return Environment(
             reset=refuse,
             step=refuse,
-            num_envs=num_envs,
+            num_envs=1,
             num_actions=len(self.console.actions),
             observation_shape=self.console.first_observation.shape,
             max_episode_steps=self.config.max_episode_steps,

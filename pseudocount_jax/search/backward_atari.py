@@ -10,14 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax.envs import AtariConfig, Environment, TimeStep
+from pseudocount_jax.envs._atari import EMULATOR_BYTES, STACK
 from pseudocount_jax.envs.base import Demonstration, safe_actions
-from pseudocount_jax.envs.emulator import Emulator, stream_seed
+from pseudocount_jax.envs.emulator import Emulator, emulator_seeds
 from pseudocount_jax.envs.games import ROOM_BYTE, rom_of
 from pseudocount_jax.search.backward import NO_START, OnRoute, ends_early
 from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
-
-_STACK = 4
-_CONSOLE_BYTES = 1_500_000
 
 
 class Place(NamedTuple):
@@ -85,7 +83,7 @@ class Player:
         if not self._is_on_route:
             self._console.play([0] * (1 + self._random.integers(1, self._config.noop_max + 1)))
             frame = self._screen(self._console)
-        self._stack = np.dstack([frame] * _STACK)
+        self._stack = np.dstack([frame] * STACK)
 
 
 class Players:
@@ -124,12 +122,7 @@ def atari_on_route(
         places.append(Place(console.save(), screen(console)))
 
     def make_pool() -> Players:
-        pairs = zip(seeds, streams or [0] * len(seeds), strict=True)
-        own = [
-            stream_seed(int(seed), at, int(stream))
-            for seed, stream in pairs
-            for at in range(num_envs)
-        ]
+        own = emulator_seeds(num_envs, seeds, streams)
         return Players([Player(game, config, places, seed) for seed in own])
 
     example = Player(game, config, places, 0).step(0, NO_START)
@@ -160,12 +153,12 @@ def atari_on_route(
         max_episode_steps=config.max_episode_steps,
         frames_per_step=FRAME_SKIP,
         num_rooms=256 if game in ROOM_BYTE else 0,
-        host_bytes=num_envs * _CONSOLE_BYTES,
+        host_bytes=num_envs * EMULATOR_BYTES,
     )
     pictures = np.stack([place.frame for place in places])
 
     def observe(at: jax.Array) -> jax.Array:
-        stacked = jnp.stack([jnp.maximum(at - back, 0) for back in reversed(range(_STACK))], -1)
+        stacked = jnp.stack([jnp.maximum(at - back, 0) for back in reversed(range(STACK))], -1)
         return jnp.moveaxis(jnp.asarray(pictures)[stacked], -3, -1)
 
     # A step's last frame has its own action, unless the whole step stuck.

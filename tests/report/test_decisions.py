@@ -161,6 +161,11 @@ def test_what_was_assumed_is_said(decide, content, note):
     assert note in " ".join(decide(content).notes)
 
 
+def test_a_lone_sign_in_utf_8_is_not_read_as_another_encoding(decide):
+    arms = decide("arm,trials,mean,std\nA,12000,1234.5,20.25\nB,1500,−3.75,0.5\n").arms
+    assert arms.estimate.tolist() == [1234.5, -3.75]
+
+
 def test_a_dead_heat_stops_only_under_a_wide_tolerance(decide):
     heat = "arm,trials,successes\nA,10000,1000\nB,10000,1000\n"
     assert decide(heat).verdict.startswith("Keep testing")

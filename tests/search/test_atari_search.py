@@ -121,7 +121,7 @@ def test_a_lost_life_ends_a_walk_and_every_emulated_frame_is_counted(fatal_steps
         config=pc.search.NoveltyConfig(),
         fatal_steps=fatal_steps,
     )
-    search, answers, orders = AtariSearch(game, Rounds(game.described(1), keeper, False)), [], []
+    search, answers, orders = AtariSearch(game, Rounds(game.described(), keeper, False)), [], []
     with search.workers(1) as order:
         start = jax.jit(search.init)(jax.random.key(0))
         state = search.advance(start, 600, lambda o: orders.append(o) or order(o), answers.append)
@@ -142,7 +142,7 @@ def test_a_lost_life_ends_a_walk_and_every_emulated_frame_is_counted(fatal_steps
 
 def test_an_emulator_that_dies_gives_an_error_and_no_hang():
     game = Game("Pong", GameConfig())
-    search = AtariSearch(game, Rounds(game.described(1), pc.search.by_cells(None), False))
+    search = AtariSearch(game, Rounds(game.described(), pc.search.by_cells(None), False))
     game.rom += ".missing"
     with search.workers(1) as order, pytest.raises(ChildProcessError, match="same command"):
         order(np.zeros(1, game.console.records(100)[0])).result()

@@ -153,6 +153,6 @@ def _cautions(log: Log, model: str, tolerance: float) -> list[str]:
     )
     if 0 < (rate := totals.means.max()) < 10 * tolerance:
         notes.append(
-            f"The tolerance is {tolerance / rate:.0%} of the highest rate. Is that what you can afford?"
+            f"The tolerance is {tolerance / rate:.0%} of the highest rate. Can you afford that?"
         )
     return notes

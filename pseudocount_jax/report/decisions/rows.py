@@ -95,7 +95,7 @@ class RowReader:
             numbers[role] = values[codes]
             if (is_wrong := ~np.isfinite(numbers[role])).any():
                 column = self._header.names[self._header.columns[role]]
-                fault = faults.get(codes[is_wrong.argmax()], "it is empty")
+                fault = faults.get(codes[is_wrong.argmax()], "it is missing")
                 refuse(
                     row,
                     is_wrong,

@@ -16,7 +16,7 @@ from pseudocount_jax.envs.names import ATARI, names_code, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.searches import load_search, route_path
-from pseudocount_jax.folder.settings import is_search, read_search_settings
+from pseudocount_jax.folder.settings import FROM_ROUTE, is_search, read_search_settings
 from pseudocount_jax.report.user_tables import UserTable
 from pseudocount_jax.runs.parts.envs import SUITES, Wanted, read_env
 from pseudocount_jax.runs.parts.options import Option, options_of_class
@@ -26,7 +26,7 @@ from pseudocount_jax.search.backward_atari import atari_on_route
 from pseudocount_jax.search.console import NUM_ACTIONS
 from pseudocount_jax.search.rounds import LONGEST_ROUTE
 
-FROM_ROUTE, TO_GO = "from_route", "route_to_go"
+TO_GO = "route_to_go"
 # The setting holds the route itself, so that the run needs no other folder: "seed 3: 1*4 0*2".
 _WRITTEN_OUT = re.compile(r"seed (\d{1,10}):((?: [-+.,e\d]+\*\d{1,6})+)")
 _MOST_ROWS = 4 * LONGEST_ROUTE
@@ -38,8 +38,10 @@ def read_route(name: str, value: Any) -> str:
     path = _route_file(value)
     try:
         table = UserTable(path, ())
-        columns = ["action"] if "action" in table.cells else [f"action_{i}" for i in range(64)]
-        columns = list(itertools.takewhile(table.cells.__contains__, columns))
+        names = (
+            ["action"] if "action" in table.cells else map("action_{}".format, itertools.count())
+        )
+        columns = list(itertools.takewhile(table.cells.__contains__, names))
         if not columns:
             raise ValueError("it needs a column 'action'")
         actions = table.numbers(*columns).to_numpy()

@@ -138,7 +138,7 @@ class InJax:
 
 class OnAtari:
     def __init__(self, config: SearchConfig, game: Game) -> None:
-        self.env, self._game = game.described(1), game
+        self.env, self._game = game.described(), game
         method = config.method(self.env)
         self._search = AtariSearch(game, Rounds(self.env, method, config.run.whole_episodes))
         self._init, self._console_lock = jax.jit(self._search.init), threading.Lock()

@@ -102,14 +102,8 @@ def _as_started(folder: Path, config: SearchConfig) -> SearchConfig:
         )
         kept = configure_search(**given | {name: stored[name] for name in own})
         config, given = dataclasses.replace(kept, from_preset=config.from_preset), kept.settings()
-    shared = [
-        name for name in given if name in stored and name not in (*SEARCH_INCIDENTAL, "frames")
-    ]
-    changed = [name for name in shared if stored[name] != given[name]]
-    if given["frames"] < stored["frames"] and resuming.has_passed(folder, given["frames"]):
-        changed.append("frames")
-    if changed:
-        raise resuming.other_settings(folder, changed, stored, given)
+    deciding = {name: value for name, value in given.items() if name not in SEARCH_INCIDENTAL}
+    resuming.check_same_settings(folder, stored, deciding)
     return config
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import signal
-import time
 import warnings
 from collections.abc import Sequence
 
@@ -16,7 +15,7 @@ from pseudocount_jax.report.film import save_film
 from pseudocount_jax.runs.searching.config import SearchSettings
 from pseudocount_jax.runs.searching.drivers import NEVER, Driver, Found
 from pseudocount_jax.runs.training.progress import Progress
-from pseudocount_jax.runs.training.saving import DEFAULT_SECONDS
+from pseudocount_jax.runs.training.saving import Clock
 from pseudocount_jax.search import Route
 
 _MOST_SCREENS = 400
@@ -34,36 +33,39 @@ class Loop:
 
     def search(self, positions: Sequence[Position]) -> None:
         """Of the seeds that the driver holds. A signal ends it early, with all of them saved."""
-        saved = {position.seed: position.frame for position in positions}
-        routes: dict[int, tuple] = {}
-        due_at = time.monotonic() + DEFAULT_SECONDS
+        self._saved = {position.seed: position.frame for position in positions}
+        self._routes: dict[int, tuple] = {}
+        clock = Clock()
         while not all(position.is_done(self.run.frames) for position in positions):
             until = [self._next_stop(position) for position in positions]
             self.driver.advance(until)
-            if not routes:
+            if not self._routes:
                 self.progress.training()
             is_stopping = bool(self.signals)
-            if is_time := time.monotonic() >= due_at:
-                due_at = time.monotonic() + DEFAULT_SECONDS
-            for index, found in enumerate(self.driver.found()):
-                if (position := positions[index]).is_done(self.run.frames):
-                    continue  # its state runs on beside the others
-                self._record(position, found)
-                if position.failure:
-                    self.writer.mark_failed(position)
-                    continue
-                if routes.get(position.seed) != (best := (found.best.score, found.best.length)):
-                    self.writer.save_route(position.seed, self.driver.actions(found.best))
-                    routes[position.seed] = best
-                every, last = self.run.checkpoint_every, saved[position.seed]
-                is_due = position.frame // every > last // every if every else is_time
-                if is_done := position.is_done(self.run.frames):
-                    self._film(position.seed, found.best)
-                if position.frame > last and (is_due or is_done or is_stopping):
-                    self.writer.save(position, self.driver.arrays(index))
-                    saved[position.seed] = position.frame
+            with clock.saving_if_due() as is_time:
+                for index, found in enumerate(self.driver.found()):
+                    # A finished seed's state runs on beside the others.
+                    if not (position := positions[index]).is_done(self.run.frames):
+                        self._record(position, found)
+                        self._keep(index, position, found.best, is_time, is_stopping)
             if is_stopping:
                 return
+
+    def _keep(
+        self, index: int, position: Position, best: Route, is_time: bool, is_stopping: bool
+    ) -> None:
+        if position.failure:
+            return self.writer.mark_failed(position)
+        if self._routes.get(position.seed) != (best.score, best.length):
+            self.writer.save_route(position.seed, self.driver.actions(best))
+            self._routes[position.seed] = best.score, best.length
+        every, last = self.run.checkpoint_every, self._saved[position.seed]
+        is_due = position.frame // every > last // every if every else is_time
+        if is_done := position.is_done(self.run.frames):
+            self._film(position.seed, best)
+        if position.frame > last and (is_due or is_done or is_stopping):
+            self.writer.save(position, self.driver.arrays(index))
+            self._saved[position.seed] = position.frame
 
     def _next_stop(self, position: Position) -> int:
         """In steps."""

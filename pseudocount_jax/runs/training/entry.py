@@ -16,12 +16,11 @@ from pseudocount_jax.folder import Results, layout, load
 from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.folder.paths import folder_name, output_folder
 from pseudocount_jax.folder.reader import SeedResults
-from pseudocount_jax.folder.settings import read_settings, write_label
+from pseudocount_jax.folder.settings import FROM_ROUTE, read_settings, write_label
 from pseudocount_jax.runs.config import RunConfig, configure
 from pseudocount_jax.runs.machine.hosts import Hosts
 from pseudocount_jax.runs.machine.interrupts import signals_held
 from pseudocount_jax.runs.machine.platforms import devices_message
-from pseudocount_jax.runs.parts.routes import FROM_ROUTE
 from pseudocount_jax.runs.training.loop import Callback, Loop
 from pseudocount_jax.runs.training.placement import Group, place_seeds
 from pseudocount_jax.runs.training.program import Program, share_programs

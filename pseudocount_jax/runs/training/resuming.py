@@ -17,13 +17,13 @@ from pseudocount_jax.folder.settings import (
     CHOICES,
     INCIDENTAL,
     PARTS,
+    UNSTORED,
     left_to_preset,
     read_code,
     read_settings,
 )
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.runs.config import MOST_SEEDS, RunConfig, configure
-from pseudocount_jax.runs.parts.routes import FROM_ROUTE
 
 
 def as_started(folder: Path, config: RunConfig) -> RunConfig:
@@ -74,38 +74,32 @@ def check_holds(folder: Path, config: RunConfig) -> None:
         return
     if not (folder / layout.CONFIG).exists():
         raise occupied(folder)
-    stored, given = _stored_settings(folder, config), shared_settings(config)
-    stored, given = ({FROM_ROUTE: None} | each for each in (stored, given))
+    check_same_settings(folder, _stored_settings(folder, config), shared_settings(config))
+
+
+def check_same_settings(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """`frames` may differ, unless the folder has passed those given."""
+    stored, given = ({**UNSTORED, **each} for each in (stored, given))
     changed = [
         name
         for name in given
         if name in stored and name != "frames" and stored[name] != given[name]
     ]
-    if given["frames"] < stored["frames"] and has_passed(folder, given["frames"]):
+    if given["frames"] < stored["frames"] and _has_passed(folder, given["frames"]):
         changed.append("frames")
+    hint = "Give the same settings to resume it, or choose another --out."
     if changed == ["anneal_frames"] and stored["anneal_frames"] == stored["frames"]:
         hint = (
             "Its step size falls to 0 at its last frame, so it cannot be extended or cut. Start"
             " in another --out, with --anneal-frames as large as you may want --frames."
         )
-        raise other_settings(folder, changed, stored, given, hint)
     if changed:
-        raise other_settings(folder, changed, stored, given)
-
-
-def other_settings(
-    folder: Path,
-    changed: list[str],
-    stored: Mapping[str, Any],
-    given: Mapping[str, Any],
-    hint: str = "Give the same settings to resume it, or choose another --out.",
-) -> InputError:
-    differences = "; ".join(
-        f"{name} ({flag_of(name)}) is {shortened(stored[name])} there and"
-        f" {shortened(given[name])} here"
-        for name in changed
-    )
-    return InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
+        differences = "; ".join(
+            f"{name} ({flag_of(name)}) is {shortened(stored[name])} there and"
+            f" {shortened(given[name])} here"
+            for name in changed
+        )
+        raise InputError(f"{folder} holds a run with other settings: {differences}. {hint}")
 
 
 def _stored_settings(folder: Path, config: RunConfig) -> dict[str, Any]:
@@ -150,7 +144,7 @@ def _trained_with(folder: Path) -> dict[str, list[str]]:
     return read_code(folder) if has_trained else {}
 
 
-def has_passed(folder: Path, frames: int) -> bool:
+def _has_passed(folder: Path, frames: int) -> bool:
     """Until then, a run can be given fewer frames and be the run that had them from the start."""
     saved = (frame for own in frames_by_seed(folder).values() for frame in own)
     return max([finished_frames(folder), *saved]) >= frames

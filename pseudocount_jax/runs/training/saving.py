@@ -1,7 +1,8 @@
 """When a group's seeds are saved."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pseudocount_jax.runs.states import arrays_of_seed
 from pseudocount_jax.runs.training.recorder import Recorder
@@ -13,6 +14,21 @@ DEFAULT_SECONDS = 300
 _REST = 50
 
 
+class Clock:
+    """When to save, if no number of frames was given."""
+
+    def __init__(self) -> None:
+        self._due_at = time.monotonic() + DEFAULT_SECONDS
+
+    @contextlib.contextmanager
+    def saving_if_due(self) -> Iterator[bool]:
+        is_due = (start := time.monotonic()) >= self._due_at
+        yield is_due
+        if is_due:
+            end = time.monotonic()
+            self._due_at = end + max(DEFAULT_SECONDS, _REST * (end - start))
+
+
 class Saver:
     """Saves a seed as it finishes, and before that every `every` frames, or else by the clock."""
 
@@ -21,17 +37,14 @@ class Saver:
         self._saved = {
             recorder: recorder.position.frame for shard in shards for recorder in shard.recorders
         }
-        self._due_at = time.monotonic() + DEFAULT_SECONDS
+        self._clock = Clock()
 
     def save_due(self) -> None:
         if every := self._every:
             self._save(lambda r: r.finished or r.position.frame // every > self._saved[r] // every)
-        elif (start := time.monotonic()) >= self._due_at:
-            self.save_all()
-            end = time.monotonic()
-            self._due_at = end + max(DEFAULT_SECONDS, _REST * (end - start))
         else:
-            self._save(lambda recorder: recorder.finished)
+            with self._clock.saving_if_due() as is_time:
+                self._save(lambda recorder: is_time or recorder.finished)
 
     def save_all(self) -> None:
         self._save(lambda _: True)
