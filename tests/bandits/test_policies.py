@@ -122,6 +122,9 @@ def test_successive_halving_never_takes_back_a_dropped_arm():
     # In the last round, whose two arms have since fallen below the dropped ones.
     found = shares(pc.bandits.successive_halving(4, 80), tally([10, 21, 10, 20], [4, 5, 4, 5]))
     assert found.tolist() == [0, 0, 0, 1]
+    # As the third round starts.
+    state = tally([30] * 4 + [10] * 4, [3, 4, 2, 1] + [5] * 4)
+    assert shares(pc.bandits.successive_halving(8, 240), state)[1] == 1
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -44,6 +44,14 @@ def test_distinct_gaussians_of_every_width_match_the_definition(decades, deviati
     np.testing.assert_allclose(pc.potential.gaussian_expected_loss(mean, std), losses, rtol=2e-5)
 
 
+def test_the_greatest_of_many_rare_rates_has_a_closed_form():
+    # 1 − θ is U^(1/b), so the least of k has the mean Π i/(i + 1/b).
+    b = 1000
+    greatest = 1 - np.prod(1 / (1 + 1 / (b * np.arange(1, ARMS + 1))))
+    losses = pc.potential.bernoulli_expected_loss(np.ones(ARMS), np.full(ARMS, b))
+    np.testing.assert_allclose(losses, greatest - 1 / (1 + b), rtol=1e-6)
+
+
 def test_one_bad_arm_among_many_makes_all_nan():
     beta = np.ones(ARMS, np.float32)
     alpha = np.r_[np.float32(-1), beta[1:]]
