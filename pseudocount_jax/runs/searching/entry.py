@@ -96,11 +96,9 @@ def _as_started(folder: Path, config: SearchConfig) -> SearchConfig:
         raise occupied(folder)
     stored, given = read_search_settings(folder), config.settings()
     if all(stored[name] == given[name] for name in SEARCH_CHOICES):
-        left = config.from_preset & left_to_preset(folder, SEARCH_CHOICES)
-        own = (left - {*SEARCH_CHOICES, *SEARCH_INCIDENTAL} | config.from_preset & {"label"}) & set(
-            stored
-        )
-        kept = configure_search(**given | {name: stored[name] for name in own})
+        left = left_to_preset(folder, SEARCH_CHOICES)
+        own = resuming.kept_names(config, left, (*SEARCH_CHOICES, *SEARCH_INCIDENTAL))
+        kept = configure_search(**given | {name: stored[name] for name in own if name in stored})
         config, given = dataclasses.replace(kept, from_preset=config.from_preset), kept.settings()
     deciding = {name: value for name, value in given.items() if name not in SEARCH_INCIDENTAL}
     resuming.check_same_settings(folder, stored, deciding)

@@ -23,7 +23,7 @@ from pseudocount_jax.folder.settings import (
     read_settings,
 )
 from pseudocount_jax.folder.writer import is_vacant, occupied
-from pseudocount_jax.runs.config import MOST_SEEDS, RunConfig, configure
+from pseudocount_jax.runs.config import MOST_SEEDS, Configured, RunConfig, configure
 
 
 def as_started(folder: Path, config: RunConfig) -> RunConfig:
@@ -37,7 +37,7 @@ def as_started(folder: Path, config: RunConfig) -> RunConfig:
     if any(stored[name] != settings[name] for name in ("env", "agent", "bonus", "preset")):
         return config
     left = left_to_preset(folder)
-    own = (config.from_preset & left) - {*CHOICES, *INCIDENTAL} | config.from_preset & {"label"}
+    own = kept_names(config, left, (*CHOICES, *INCIDENTAL))
     if "frames" not in own and stored.get("anneal_frames") == stored["frames"]:
         own -= {"anneal_frames"}  # it follows --frames
     if names_code(stored.get("network")):  # no preset has one, and a folder is only data
@@ -45,6 +45,11 @@ def as_started(folder: Path, config: RunConfig) -> RunConfig:
     kept = configure(**settings | {name: stored[name] for name in own if name in stored})
     unchanged = {name for name in left if stored.get(name) == kept.settings().get(name)}
     return dataclasses.replace(kept, from_preset=config.from_preset | unchanged & set(settings))
+
+
+def kept_names(config: Configured, left: set[str], never: tuple[str, ...]) -> set[str]:
+    """Those that both `config` and the folder left to the preset, and a label unless given."""
+    return {name for name in config.from_preset if name == "label" or name in left - {*never}}
 
 
 def kept_message(asked: RunConfig, kept: RunConfig) -> str | None:
