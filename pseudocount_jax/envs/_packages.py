@@ -77,7 +77,9 @@ def _map_picture(game: str) -> dict[str, Any]:
 
 
 def _grey(observation: jax.Array) -> jax.Array:
-    return jnp.clip(255 * observation @ _LUMA, 0, 255).astype(jnp.uint8)
+    return jnp.clip(jnp.matmul(255 * observation, _LUMA, precision="highest"), 0, 255).astype(
+        jnp.uint8
+    )
 
 
 def navix(name: str, num_envs: int, config: TaskConfig | None = None) -> Environment:

@@ -103,6 +103,7 @@ for name in BACKENDS:
         np.testing.assert_allclose(jax.jit(sharded)(*placed)[1].gain, expected, rtol=1e-5)
 """,
         JAX_NUM_CPU_DEVICES="2",
+        JAX_PLATFORMS="cpu",
     )
 
 
