@@ -37,7 +37,7 @@ def add_to(commands: Any) -> None:
     of_cells = {n: option for n, option in BY_CELLS.options.items() if n not in BY_NOVELTY.options}
     add_settings(parser, "settings of the search", options_of_class(SearchSettings))
     add_settings(parser, "settings of its walks and archives", BY_NOVELTY.options)
-    add_settings(parser, f"settings of {BY_CELLS.title}, which has no scouts", of_cells)
+    add_settings(parser, f"settings of {BY_CELLS.title}", of_cells)
     add_settings(parser, f"settings of {GAME.title}", GAME.options)
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax._settings import count, setting
 from pseudocount_jax._turns import most_of_any_seed
 from pseudocount_jax.bonus.memory import with_rows
@@ -32,7 +32,6 @@ _SALTS = np.array([1, 2], np.uint32)
 class CellsConfig(WalkConfig):
     """The settings of `by_cells`."""
 
-    walks: int = 8
     walk_steps: int = 100
     repeat: float = 0.95
     archive_size: int = 16_384
@@ -85,10 +84,10 @@ def by_cells(
         seen = jnp.zeros(config.archive_size, jnp.int32)
         return Cells(entries=start.padded(config.archive_size), name=name, seen=seen)
 
-    def choose(cells: Cells, key: jax.Array) -> tuple[Cells, Entries, PyTree]:
+    def choose(cells: Cells, key: jax.Array) -> tuple[Cells, Entries]:
         weights = jnp.where(cells.entries.is_used, cell_weight(cells.seen), 0)
         chosen = jax.random.categorical(key, jnp.log(weights), shape=(config.walks,))
-        return cells, taken(cells.entries, chosen), None
+        return cells, taken(cells.entries, chosen)
 
     def learn(cells: Cells, plan: Plan, walks: Walks) -> tuple[Cells, jax.Array]:
         # Each walk is in its start's cell too, which here is step −1.

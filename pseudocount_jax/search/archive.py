@@ -30,27 +30,48 @@ class Archive:
     slots: Ranked
     order: jax.Array  # the slots from best to worst, when it last learnt
     bonus: PyTree
-    rounds: jax.Array  # [] int32, since it was opened
+    rounds: jax.Array  # [] int32
 
 
 def items_for(bonus: Bonus, steps: Transition) -> PyTree:
     return steps if isinstance(bonus, TransitionBonus) else steps.next_observation
 
 
-def opened(
-    bonus: Bonus, key: jax.Array, root: Entries, item: PyTree, capacity: int, num_walks: int
-) -> Archive:
-    """With a bonus that has learnt nothing, and the one entry of `root` and `item`."""
-    slots = Ranked(
+def only(root: Entries, item: PyTree, capacity: int) -> Ranked:
+    """Slots that are empty but for the one entry of `root` and `item`."""
+    return Ranked(
         entries=root.padded(capacity),
         name=jnp.tile(_names(root.observation), capacity),
         item=taken(item, jnp.zeros(capacity, jnp.int32)),
         novelty=jnp.zeros(capacity, jnp.float32),
         times_chosen=jnp.zeros(capacity, jnp.int32),
     )
-    state = bonus.init(key, taken(item, 0), num_envs=num_walks)
-    order = jnp.arange(capacity, dtype=jnp.int32)
-    return Archive(slots=slots, order=order, bonus=state, rounds=jnp.zeros((), jnp.int32))
+
+
+def picks(plan: Plan, walks: Walks, items: PyTree, novelty: jax.Array) -> tuple[Ranked, jax.Array]:
+    """The most novel state of each half of each walk, and whether that half had any."""
+    rewards = jnp.diff(walks.score, axis=0, prepend=plan.starts.score[None])
+    picked, is_found = ranking.most_novel_steps(novelty, rewards, walks.is_safe)
+    where = picked.ravel(), jnp.tile(jnp.arange(picked.shape[1]), 2)
+    found = Ranked(
+        entries=reached(plan.starts, walks, *where),
+        name=_names(walks.observation[where]),
+        item=taken(items, *where),
+        novelty=novelty[where].astype(jnp.float32),
+        times_chosen=jnp.zeros(picked.size, jnp.int32),
+    )
+    return found, is_found.ravel()
+
+
+def opened(
+    bonus: Bonus, key: jax.Array, root: Entries, item: PyTree, capacity: int, num_walks: int
+) -> Archive:
+    return Archive(
+        slots=only(root, item, capacity),
+        order=jnp.arange(capacity, dtype=jnp.int32),
+        bonus=bonus.init(key, taken(item, 0), num_envs=num_walks),
+        rounds=jnp.zeros((), jnp.int32),
+    )
 
 
 def choose(archive: Archive, key: jax.Array, draws: int) -> tuple[Archive, Entries]:
@@ -69,21 +90,10 @@ def learn(bonus: Bonus, archive: Archive, plan: Plan, walks: Walks) -> tuple[Arc
     first = jnp.broadcast_to(jnp.arange(steps)[:, None] == 0, (steps, num_walks))
     state, novelty, _ = bonus.update_many(archive.bonus, items, walks.is_taken, first=first)
 
-    rewards = jnp.diff(walks.score, axis=0, prepend=plan.starts.score[None])
-    picked, is_found = ranking.most_novel_steps(novelty, rewards, walks.is_safe)
-    where = picked.ravel(), jnp.tile(jnp.arange(num_walks), 2)
-    found = Ranked(
-        entries=reached(plan.starts, walks, *where),
-        name=_names(walks.observation[where]),
-        item=taken(items, *where),
-        novelty=jnp.zeros(2 * num_walks, jnp.float32),
-        times_chosen=jnp.zeros(2 * num_walks, jnp.int32),
-    )
-
     # A stored novelty goes stale. That matters most at the top, and the rest take turns.
     slots, order = archive.slots, archive.order
     leaving = _worst(slots, order, 2 * num_walks)
-    slots = with_rows(slots, leaving, found, is_found.ravel())
+    slots = with_rows(slots, leaving, *picks(plan, walks, items, novelty))
     in_turn = (archive.rounds % len(order) * num_walks + jnp.arange(num_walks)) % len(order)
     asked = jnp.concatenate([leaving, order[: 2 * num_walks], in_turn]).reshape(-1, num_walks)
     fresh = jax.vmap(bonus.query, (None, 0))(state, taken(slots.item, asked)).astype(jnp.float32)

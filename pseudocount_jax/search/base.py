@@ -14,7 +14,7 @@ from pseudocount_jax.bonus import Transition
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WalkConfig(Settings):
-    walks: int = setting(4, count(1, 4096), "walks from each archive in a round")
+    walks: int = setting(8, count(1, 4096), "walks in a round")
     walk_steps: int = setting(24, count(2, 10_000), "the most steps in a walk")
     repeat: float = setting(0.88, number(0, 1), "the chance that a walk keeps its last action")
     archive_size: int = setting(2048, count(2, 10**7), "the most states that are kept")
@@ -49,7 +49,6 @@ class Plan:
     starts: Entries
     actions: jax.Array  # [T, N, ...]
     key: jax.Array  # for whoever takes the walks
-    note: PyTree  # from a method's `choose` to its `learn`
 
 
 @pytree_dataclass
@@ -73,7 +72,7 @@ class Method(NamedTuple):
     """
 
     init: Callable[[jax.Array, Entries, jax.Array], PyTree]  # (key, start [1], action [1, ...])
-    choose: Callable[[Any, jax.Array], tuple[PyTree, Entries, PyTree]]  # -> (state, starts, note)
+    choose: Callable[[Any, jax.Array], tuple[PyTree, Entries]]  # -> (state, starts)
     learn: Callable[[Any, Plan, Walks], tuple[PyTree, jax.Array]]  # -> (state, met no NaN)
     num_walks: int
     config: WalkConfig

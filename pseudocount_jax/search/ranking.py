@@ -1,11 +1,9 @@
-"""The formulas by which a search with a bonus picks, keeps and chooses states."""
+"""The formulas by which a search by novelty picks, keeps and chooses states."""
 
 import jax
 import jax.numpy as jnp
 
 _RANK_OFFSET, _RANK_POWER = 2, 1.3
-# The larger this is, the more evenly the scores share an archive.
-_LEVEL_OFFSET = 8
 
 
 def priority(novelty: jax.Array, times_chosen: jax.Array) -> jax.Array:
@@ -26,16 +24,14 @@ def draw_ranks(key: jax.Array, size: int, available: jax.Array, draws: int) -> j
     return jnp.minimum(jax.random.choice(key, size, (draws,), p=weights), available - 1)
 
 
-def levels(scores: jax.Array, is_used: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """For entries in order of priority: how many higher scores there are, and each one's rank
-    among those of its own score. Empty slots come after all levels."""
-    places = jnp.arange(len(scores), dtype=jnp.int32)
-    falling, order = jax.lax.sort((jnp.where(is_used, -scores, jnp.inf), places), num_keys=1)
-    opens = jnp.append(True, falling[1:] != falling[:-1])
-    level = jnp.cumsum(opens, dtype=jnp.int32) - 1
+def within_groups(groups: jax.Array, priorities: jax.Array, lengths: jax.Array) -> jax.Array:
+    """Each slot's rank among those of its own group, from 0, as `by_priority` orders them."""
+    order = by_priority(priorities, lengths)
+    groups, order = jax.lax.sort((groups[order], order), num_keys=1)
+    places = jnp.arange(len(order), dtype=jnp.int32)
+    opens = jnp.append(True, groups[1:] != groups[:-1])
     within = places - jax.lax.cummax(jnp.where(opens, places, 0))
-    back = jnp.zeros_like(places).at[order].set(places, unique_indices=True)
-    return level[back], within[back]
+    return jnp.zeros_like(places).at[order].set(within, unique_indices=True)
 
 
 def are_copies(names: jax.Array, scores: jax.Array, is_used: jax.Array) -> jax.Array:
@@ -50,17 +46,10 @@ def are_copies(names: jax.Array, scores: jax.Array, is_used: jax.Array) -> jax.A
 
 
 def standing(names: jax.Array, scores: jax.Array, is_used: jax.Array) -> jax.Array:
-    """For entries in order of priority, a number of which the highest leave the archive first.
-
-    Copies go before any other entry. The rest stay by their rank among all, or by their rank within
-    their score. So the best few states of a lower score outlast their novelty, in case the higher
-    scores are dead ends.
-    """
-    is_own = is_used & ~are_copies(names, scores, is_used)
-    level, within = levels(scores, is_own)
-    by_rank = jnp.minimum(jnp.cumsum(is_own) - 1, (within + 1.0) * (level + _LEVEL_OFFSET))
-    as_copy = len(scores) + jnp.arange(len(scores))
-    return jnp.where(is_own, by_rank, jnp.where(is_used, as_copy, jnp.inf))
+    """For entries in order of priority, a number of which the highest leave the archive first:
+    empty slots, then copies, and then the rest from the worst up."""
+    ranks = jnp.arange(len(scores)) + len(scores) * are_copies(names, scores, is_used)
+    return jnp.where(is_used, ranks, jnp.inf)
 
 
 def most_novel_steps(

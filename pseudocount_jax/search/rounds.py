@@ -113,10 +113,10 @@ class Rounds(NamedTuple):
 
     def plan(self, state: SearchState) -> tuple[SearchState, Plan]:
         key, choice_key, action_key, walk_key = jax.random.split(state.key, 4)
-        inner, starts, note = self.method.choose(state.method, choice_key)
+        inner, starts = self.method.choose(state.method, choice_key)
         shape = self.method.config.walk_steps, self.method.num_walks
         actions = random_actions(action_key, self.env, shape, self.method.config.repeat)
-        plan = Plan(starts=starts, actions=actions, key=walk_key, note=note)
+        plan = Plan(starts=starts, actions=actions, key=walk_key)
         return dataclasses.replace(state, method=inner, key=key), plan
 
     def learn(self, state: SearchState, plan: Plan, walks: Walks) -> SearchState:

@@ -20,7 +20,7 @@ from pseudocount_jax.search.rounds import Rounds
 ale_py = pytest.importorskip("ale_py")
 
 # It scores and changes rooms within a few thousand frames.
-QUICK = {"env": "private_eye", "scouts": 1, "scout_rounds": 6, "archive_size": 64, "cts_nodes": 64}
+QUICK = {"env": "private_eye", "place_walks": 4, "archive_size": 64, "cts_nodes": 64}
 QUICK |= {"log_every": 2000, "progress": False}
 
 
@@ -84,7 +84,7 @@ def test_a_folder_holds_no_state_of_an_emulator(saved):
     ("name", "change", "message"),
     [
         ("search.method.archive.slots.entries.route", lambda a: a * 0, "does not lead"),
-        ("search.method.scouts.archive.slots.entries.score", lambda a: a + 1, "does not lead"),
+        ("search.method.by_place.slots.entries.score", lambda a: a + 1, "does not lead"),
         ("plan.starts.route", lambda a: a * 0 + 255, "no move"),
         ("search.best.length", lambda a: a + 10**6, "no move"),
         ("search.best.score", lambda a: a + 5, "best route scores"),
@@ -115,7 +115,7 @@ def test_a_lost_life_ends_a_walk_and_every_emulated_frame_is_counted(fatal_steps
     game = Game("MontezumaRevenge", GameConfig())
     keeper = Method(
         init=lambda key, start, action: (start, np.zeros((2, 24, 8), bool)),
-        choose=lambda state, key: (state, jax.tree.map(lambda x: x.repeat(8, 0), state[0]), None),
+        choose=lambda state, key: (state, jax.tree.map(lambda x: x.repeat(8, 0), state[0])),
         learn=lambda state, plan, w: ((state[0], jax.numpy.stack([w.is_taken, w.is_safe])), True),
         num_walks=8,
         config=pc.search.NoveltyConfig(),

@@ -27,33 +27,21 @@ def test_ranks_are_drawn_by_the_power_law_among_those_available():
     np.testing.assert_allclose(np.bincount(drawn) / 1e5, weights / weights.sum(), atol=0.005)
 
 
-def plain_standing(names, scores, is_used):
-    places = range(len(names))
-    own = [
-        i
-        for i in places
-        if is_used[i]
-        and not any(
-            is_used[j] and names[j] == names[i] and (scores[j], -j) > (scores[i], -i)
-            for j in places
-        )
-    ]
-    standing = [len(names) + i if is_used[i] else np.inf for i in places]
-    for rank, i in enumerate(own):
-        higher = len({scores[j] for j in own if scores[j] > scores[i]})
-        within = sum(scores[j] == scores[i] for j in own[:rank])
-        standing[i] = min(rank, (within + 1) * (higher + 8))
-    return standing
+def test_empty_slots_leave_first_and_then_copies_of_an_earlier_or_higher_one():
+    names, scores = jnp.array([7, 7, 8, 8, 9, 7]), jnp.array([1.0, 1, 0, 4, 0, 9])
+    standing = ranking.standing(names, scores, jnp.arange(6) < 5)
+    assert np.argsort(-standing).tolist() == [5, 2, 1, 4, 3, 0]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_standing_is_that_of_a_plain_version(seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_ranks_within_groups_are_those_of_a_plain_version(seed):
     random = np.random.default_rng(seed)
-    names, is_used = random.integers(150, size=120), np.arange(120) < 100 + 5 * seed
-    scores = random.choice([-1.0, 0, 100, 400], 120, p=[0.05, 0.05, 0.1, 0.8])
-    expected = plain_standing(names, scores, is_used)
-    assert jax.jit(ranking.standing)(names, scores, is_used).tolist() == expected
-    assert np.any(np.diff([each for each in expected if each < 120]) < 0)  # a score kept some
+    groups, priorities = random.integers(5, size=(2, 40))
+    lengths = np.where(np.arange(40) % 4, random.permutation(40), -1)
+    keys = [(-priorities[i], lengths[i]) for i in range(40)]
+    used = np.flatnonzero(lengths >= 0)
+    expected = [sum(groups[j] == groups[i] and keys[j] < keys[i] for j in used) for i in used]
+    assert ranking.within_groups(jnp.array(groups), priorities, lengths)[used].tolist() == expected
 
 
 def test_each_half_gives_its_most_novel_safe_step_since_its_last_reward():

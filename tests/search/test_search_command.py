@@ -18,7 +18,7 @@ ERRAND |= {
     "walks": 2,
     "walk_steps": 4,
     "archive_size": 64,
-    "scouts": 1,
+    "place_walks": 2,
     "seeds": 2,
     "log_every": 500,
 }
@@ -106,7 +106,7 @@ def test_a_finished_search_keeps_its_defaults_and_takes_a_label(copy):
 def test_a_reward_that_is_not_finite_fails_its_seed_and_gives_it_no_score(tmp_path):
     with pytest.raises(pc.DivergedError, match="Seed 0 met a reward") as raised:
         pc.runs.search(
-            out=tmp_path, frames=4000, prize=np.inf, **ERRAND | {"seeds": 1, "scouts": 0}
+            out=tmp_path, frames=4000, prize=np.inf, **ERRAND | {"seeds": 1, "place_walks": 0}
         )
     assert np.isnan(raised.value.results.best_scores()).all()
 
@@ -151,7 +151,7 @@ def test_the_report_compares_searches_at_one_frame(whole, tmp_path, capsys):
     [
         ({"novelty": "cell"}, "cells"),
         ({"novelty": "none"}, "random"),
-        ({"novelty": "cells", "scouts": 1}, "does not use scouts"),
+        ({"novelty": "cells", "place_walks": 1}, "does not use place_walks"),
         ({"learning_rate": 1}, "does not use learning_rate"),
         ({"archive_sise": 1}, "archive_size"),
         ({"archive_size": 4}, "at least"),
@@ -172,6 +172,14 @@ def test_every_game_has_the_same_defaults():
     first, second = (configure_search(env=game).values for game in ("ALE/Pitfall-v5", "ms_pacman"))
     assert first == second
     assert first["sticky_actions"] == 0.25
+
+
+def test_the_baseline_without_novelty_gets_no_help_from_places():
+    walks = [
+        configure_search(env="Pitfall", novelty=name).values["place_walks"]
+        for name in ("cts", "random")
+    ]
+    assert walks == [8, 0]
 
 
 @pytest.mark.usefixtures("broadcasting")

@@ -1,5 +1,4 @@
 import dataclasses
-import itertools
 
 import chex
 import jax
@@ -9,14 +8,12 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.search.base import taken
-from pseudocount_jax.search.rounds import Rounds, walk
-from tests.search.worlds import LENGTH, counts, errand, played
+from tests.search.worlds import LENGTH, counts, errand, picture, played
 
-CONFIG = pc.search.NoveltyConfig(
-    walks=2, walk_steps=4, repeat=0.0, archive_size=64, scouts=2, scout_rounds=50
-)
+CONFIG = pc.search.NoveltyConfig(walks=2, place_walks=4, walk_steps=4, repeat=0.0, archive_size=64)
+PLAIN = dataclasses.replace(CONFIG, place_walks=0)
 ENV = errand(1)
-METHOD = pc.search.by_novelty(counts(ENV), CONFIG)
+METHOD = pc.search.by_novelty(counts(ENV), CONFIG, picture=picture)
 SEARCH = pc.search.searcher(ENV, METHOD)
 KEYS = jax.vmap(jax.random.key)(jnp.arange(4))
 
@@ -37,7 +34,7 @@ def test_every_seed_fetches_the_key_and_walks_back_through_familiar_places(histo
 def test_the_best_route_and_every_kept_one_replay_to_their_scores_and_pictures(history):
     state = taken(history[-1], 1)
     assert played(ENV, KEYS[1], state.best.taken())[:2] == (11, True)
-    for archive in (state.method.archive, taken(state.method.scouts.archive, 0)):
+    for archive in (state.method.archive, state.method.by_place):
         entries = jax.device_get(archive.slots.entries)
         for slot in np.flatnonzero(entries.length >= 0)[::6]:
             score, ended, seen = played(ENV, KEYS[1], entries.route[slot, : entries.length[slot]])
@@ -52,8 +49,10 @@ def test_the_best_route_only_gains_score_or_loses_steps(history):
         assert -bests[-1][1] >= 2 * LENGTH
 
 
-def test_every_step_is_counted_and_taught_once_to_the_main_bonus(history):
+def test_every_step_is_counted_and_taught_once_to_the_bonus_and_to_its_place(history):
     np.testing.assert_array_equal(history[-1].method.archive.bonus.sum(axis=1), history[-1].steps)
+    in_places = history[-1].method.by_place.places.total
+    np.testing.assert_array_equal(in_places.sum(axis=1), history[-1].steps)
     assert (history[-1].steps < 150 * 6 * 4).all()  # as walks through the door end early
     assert (history[1].steps == 6 * 4).all()
 
@@ -64,35 +63,6 @@ def test_the_best_entries_have_the_novelty_that_the_bonus_gives_now(history):
     now = (after.bonus[after.slots.entries.observation[top].argmax(axis=1)] + 1) ** -0.5
     np.testing.assert_allclose(after.slots.novelty[top], now, rtol=0.05)
     assert after.slots.times_chosen.sum() > 0
-
-
-def test_scouts_start_afresh_when_old_and_the_first_also_at_a_new_best_score(history):
-    moves = set()
-    for before, after in itertools.pairwise(history):
-        old, new = jax.device_get((before.method.scouts, after.method.scouts))
-        entries = jax.device_get(before.method.archive.slots.entries)
-        best = np.where(entries.length >= 0, entries.score, -1).max(axis=1)
-        is_behind = (best > old.root_score[:, 0]) & (old.archive.rounds[:, 0] >= 8)
-        is_due = (old.archive.rounds >= 50) | np.outer(is_behind, [True, False])
-        np.testing.assert_array_equal(new.lives - old.lives, is_due)
-        assert (new.archive.bonus.sum(axis=2)[is_due] <= 2 * 4).all()
-        assert (new.archive.bonus.sum(axis=2) > old.archive.bonus.sum(axis=2))[~is_due].all()
-        np.testing.assert_array_equal(new.root_score[is_behind, 0], best[is_behind])
-        moves |= {(scout, new.root_score[seed, scout]) for seed, scout in np.argwhere(is_due)}
-    assert moves >= {(0, 1), (1, 0), (1, 1)}
-
-
-def test_a_scout_that_has_moved_ignores_its_earlier_walks(history):
-    rounds = Rounds(ENV, METHOD, False)
-
-    @jax.jit
-    def learnt(state):
-        state, plan = rounds.plan(state)
-        late = dataclasses.replace(plan, note=plan.note - jnp.array([1, 0]))
-        after = rounds.learn(state, late, walk(ENV, plan, 200))
-        return (after.method.scouts.archive.bonus - state.method.scouts.archive.bonus).sum(axis=1)
-
-    assert learnt(taken(history[2], 0)).tolist() == [0, 8]
 
 
 def test_a_seed_alone_is_the_same_as_among_others(history):
@@ -120,9 +90,7 @@ def test_continuous_actions_and_a_learned_bonus():
 
     env = pc.envs.from_functions(reset, step, 1, action_size=2, max_episode_steps=12)
     bonus = pc.bonus.e3b(action_size=2, hidden=4, encoder=pc.bonus.Encoder(size=4, hidden=()))
-    search = pc.search.searcher(
-        env, pc.search.by_novelty(bonus, dataclasses.replace(CONFIG, scouts=1))
-    )
+    search = pc.search.searcher(env, pc.search.by_novelty(bonus, PLAIN))
     best = jax.jit(search.run)(jax.jit(search.init)(KEYS[0]), 30).best
     assert best.length <= 12
     assert best.taken()[:, 0].sum() == pytest.approx(float(best.score))
@@ -134,9 +102,7 @@ def test_a_nan_novelty_spoils_the_best_score_for_good():
         return calls + 1, jnp.full(mask.shape, jnp.where(calls == 5, jnp.nan, 1)), {}
 
     bonus = pc.bonus.from_step(lambda *_: 0, step)
-    search = pc.search.searcher(
-        ENV, pc.search.by_novelty(bonus, dataclasses.replace(CONFIG, scouts=0))
-    )
+    search = pc.search.searcher(ENV, pc.search.by_novelty(bonus, PLAIN))
     run = jax.jit(search.run)
     assert (state := run(search.init(KEYS[0]), 1)).best.score == 0
     assert np.isnan(run(state, 40).best.score)
@@ -158,7 +124,8 @@ def test_random_novelty_is_uniform_and_fixed_for_an_observation():
         (lambda: pc.search.searcher("maze", METHOD), "pc.envs.Environment"),
         (lambda: pc.search.searcher(ENV, "cts"), "Bonus"),
         (lambda: pc.search.searcher(dataclasses.replace(ENV, host_bytes=1), METHOD), "emulator"),
-        (lambda: pc.search.NoveltyConfig(archive_size=8), "at least 48"),
+        (lambda: pc.search.NoveltyConfig(archive_size=8), "at least 32"),
+        (lambda: pc.search.by_novelty(counts(ENV), CONFIG), "picture=env.picture"),
         (lambda: SEARCH.run(None, -1), "rounds"),
     ],
 )

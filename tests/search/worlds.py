@@ -25,6 +25,11 @@ def errand(num_envs, *, cost=0.0, prize=10.0):
     return pc.envs.from_functions(reset, step, num_envs, num_actions=2, max_episode_steps=200)
 
 
+def picture(observation):
+    """Wide enough that the corridor is one scene."""
+    return jnp.pad(255 * observation, (0, 30)).astype(jnp.uint8)[None]
+
+
 def counts(env, *, power=0.5):
     def step(seen, steps, mask, first):
         place = steps.next_observation.argmax(axis=1)

@@ -105,11 +105,11 @@ BY_NOVELTY = Part(
     options=options_of_class(NoveltyConfig),
     presets=(
         {
+            "atari": {"walks": 4, "place_walks": 8},
             # An Atari step is a fifteenth of a second, and a step in a grid is a whole move.
             "maze|discrete|cells": {"repeat": 0.5, "walk_steps": 8, "archive_size": 512},
-            # Where each state has a look of its own, all are kept, and none need be found again.
+            # Where each state has a look of its own, all are kept.
             "maze|discrete": {
-                "scouts": 0,
                 "walks": 16,
                 "walk_steps": 2,
                 "repeat": 0.0,
@@ -121,7 +121,13 @@ BY_NOVELTY = Part(
 BY_CELLS = Part(title="--novelty cells", make=CellsConfig, options=options_of_class(CellsConfig))
 _NO_BONUS = {
     CELLS: Part(title="cells", make=lambda env: None, options={}),
-    RANDOM: Part(title="--novelty random", make=lambda env: random_novelty(), options={}),
+    RANDOM: Part(
+        title="--novelty random",
+        make=lambda env: random_novelty(),
+        options={},
+        # Places have a measure of novelty of their own, and this baseline is to have none.
+        presets=({"atari": {"walks": 8, "place_walks": 0}},),
+    ),
 }
 
 
@@ -144,7 +150,7 @@ class SearchConfig(Configured):
         bonus = self.bonus.made(env, settings=self.values)
         if self.bonus.factories:
             jax.eval_shape(lambda: checks.check_bonus(self.bonus, bonus, env, 2, jax.random.key(0)))
-        return by_novelty(bonus, walking)
+        return by_novelty(bonus, walking, picture=env.picture)
 
 
 def configure_search(**given: Any) -> SearchConfig:

@@ -44,7 +44,7 @@ from pseudocount_jax.runs.training.progress import Progress
 from pseudocount_jax.runs.training.run import clear_write_errors
 from pseudocount_jax.search.replaying import RouteError
 
-# A scout that starts afresh, and a checkpoint that is read, each hold a second state for a moment.
+# A checkpoint that is read holds a second state for a moment.
 _COPIES = 2
 
 
@@ -112,7 +112,7 @@ def _seeds_at_once(config: SearchConfig, driver: Driver) -> int:
     if needed > usable:
         raise InputError(
             f"One seed needs about {needed / 1e9:.3g} GB of memory, and {usable / 1e9:.3g} GB can"
-            " be used. Lower --archive-size, --scouts or --max-episode-steps."
+            " be used. Lower --archive-size or --max-episode-steps."
         )
     return min(int(usable // needed), run.group_size or driver.most_seeds)
 
