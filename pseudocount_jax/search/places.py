@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from pseudocount_jax._numerics import vectorised_log1p
 from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._turns import most_of_any_seed
 from pseudocount_jax.bonus.memory import with_rows
 
 LEVELS = 8
@@ -72,10 +73,18 @@ def locate(
     opens &= (turn < len(vacant)) & (spare[turn] > 0)
     opened = jnp.where(opens, vacant[turn], -1)
 
-    fresh = unvisited(scene, score, places.counts.shape[1] // LEVELS)
+    order = jnp.argsort(~opens)
+
+    def open_one(index: jax.Array, places: Places) -> Places:
+        at = order[index][None]
+        fresh = unvisited(scene[at], score[at], places.counts.shape[1] // LEVELS)
+        return with_rows(places, opened[at], fresh, opens[at])
+
+    # One at a time, as few open, and a row is long.
+    places = jax.lax.fori_loop(0, most_of_any_seed(opens.sum()), open_one, places)
     rows = jnp.where(is_new, opened[first], jnp.where(mask, matches.argmax(axis=1), -1))
     emptied = (opened[:, None] == jnp.arange(capacity)[None]).any(axis=0)
-    return with_rows(places, opened, fresh, opens), rows.astype(jnp.int32), emptied
+    return places, rows.astype(jnp.int32), emptied
 
 
 def count(places: Places, rows: jax.Array, pictures: jax.Array) -> Places:

@@ -1,5 +1,7 @@
 """Sorts pictures into scenes: those that look alike but for a few pixels."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 
@@ -16,6 +18,15 @@ class Scenes:
     size: jax.Array  # [] int32
 
 
+class _Nearest(NamedTuple):
+    """Among the scenes before `row`."""
+
+    row: jax.Array
+    looks: jax.Array
+    scene: jax.Array
+    distance: jax.Array  # the pixels that differ
+
+
 def first_scene(picture: jax.Array, capacity: int) -> Scenes:
     return Scenes(looks=jnp.tile(picture // _GREYS_OF_A_LEVEL, (capacity, 1)), size=jnp.int32(1))
 
@@ -23,25 +34,29 @@ def first_scene(picture: jax.Array, capacity: int) -> Scenes:
 def sort_into(scenes: Scenes, pictures: jax.Array, mask: jax.Array) -> tuple[Scenes, jax.Array]:
     """The nearest scene of each picture [n, pixels]. While there is room, an unmasked picture that
     is near none opens one."""
-    looks, capacity = pictures // _GREYS_OF_A_LEVEL, len(scenes.looks)
+    looks = pictures // _GREYS_OF_A_LEVEL
+    count, pixels = looks.shape
 
-    def strange(distances: jax.Array) -> jax.Array:
-        return mask & (distances.min(axis=1) > _SHARE_THAT_MAY_DIFFER * looks.shape[1])
+    def strange(found: _Nearest) -> jax.Array:
+        return mask & (found.distance > _SHARE_THAT_MAY_DIFFER * pixels)
 
-    def open_one(carry: tuple[Scenes, jax.Array]) -> tuple[Scenes, jax.Array]:
-        scenes, distances = carry
-        look = looks[strange(distances).argmax()]
-        more = Scenes(looks=scenes.looks.at[scenes.size].set(look), size=scenes.size + 1)
-        return more, distances.at[:, scenes.size].set(_differing(looks, look[None]))
+    def goes_on(found: _Nearest) -> jax.Array:
+        can_open = strange(found).any() & (found.row < len(scenes.looks))
+        return (found.row < scenes.size) | can_open
 
-    # The unused rows are copies of the first, which wins the tie.
-    scenes, distances = jax.lax.while_loop(
-        lambda carry: strange(carry[1]).any() & (carry[0].size < capacity),
-        open_one,
-        (scenes, _differing(looks[:, None], scenes.looks[None])),
-    )
-    return scenes, distances.argmin(axis=1).astype(jnp.int32)
+    # One scene at a time, so that the unused rows cost nothing.
+    def compare(found: _Nearest) -> _Nearest:
+        is_old = found.row < scenes.size
+        look = jnp.where(is_old, scenes.looks[found.row], looks[strange(found).argmax()])
+        distance = (looks != look[None]).sum(axis=1, dtype=jnp.float32)
+        return _Nearest(
+            row=found.row + 1,
+            looks=found.looks.at[found.row].set(look),
+            scene=jnp.where(distance < found.distance, found.row, found.scene),
+            distance=jnp.minimum(distance, found.distance),
+        )
 
-
-def _differing(looks: jax.Array, others: jax.Array) -> jax.Array:
-    return (looks != others).sum(axis=-1, dtype=jnp.int32)
+    far = jnp.full(count, jnp.inf, jnp.float32)
+    start = _Nearest(jnp.int32(0), scenes.looks, jnp.zeros(count, jnp.int32), far)
+    found = jax.lax.while_loop(goes_on, compare, start)
+    return Scenes(looks=found.looks, size=found.row), found.scene
