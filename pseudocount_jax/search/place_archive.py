@@ -43,7 +43,7 @@ def choose(archive: PlaceArchive, key: jax.Array, draws: int) -> tuple[PlaceArch
     place_key, rank_key = jax.random.split(key)
     slots, known = archive.slots, archive.places
     is_used = slots.entries.is_used
-    sizes = jnp.zeros_like(known.walks).at[slots.item].add(jnp.int32(is_used))
+    sizes = jnp.zeros_like(known.starts).at[slots.item].add(jnp.int32(is_used))
     weights = jnp.where(sizes > 0, places.weights(known), 0)
     rows = jax.random.categorical(place_key, jnp.log(weights), shape=(draws,))
 
@@ -53,7 +53,7 @@ def choose(archive: PlaceArchive, key: jax.Array, draws: int) -> tuple[PlaceArch
 
     chosen = jax.vmap(within)(jax.random.split(rank_key, draws), rows)
     slots = dataclasses.replace(slots, times_chosen=slots.times_chosen.at[chosen].add(1))
-    known = dataclasses.replace(known, walks=known.walks.at[rows].add(1))
+    known = dataclasses.replace(known, starts=known.starts.at[rows].add(1))
     return dataclasses.replace(archive, slots=slots, places=known), taken(slots.entries, chosen)
 
 
@@ -63,7 +63,7 @@ def learn(picture: Picture, archive: PlaceArchive, plan: Plan, walks: Walks) -> 
     seen = _flat(picture, jax.lax.collapse(walks.observation, 0, 2))
     looks, scene = scenes.sort_into(archive.scenes, seen, is_taken)
     known, rows, emptied = places.locate(archive.places, scene, walks.score.ravel(), is_taken)
-    known = places.count(known, rows, seen)
+    known = places.visited(places.count(known, rows, seen), rows.reshape(shape))
 
     novelty, rows = places.gains(known, rows, seen).reshape(shape), rows.reshape(shape)
     placed = dataclasses.replace(walks, is_safe=walks.is_safe & (rows >= 0))

@@ -20,7 +20,9 @@ class Places:
 
     scene: jax.Array  # int32; −1 marks an empty row
     score: jax.Array  # float32
-    walks: jax.Array  # int32, that have started from it
+    starts: jax.Array  # int32, the walks that were drawn from it
+    visits: jax.Array  # int32, the walks that had a step in it
+    stay: jax.Array  # float32, the sum over those of the share of their steps that were in it
     counts: jax.Array  # [n, LEVELS × pixels] int32
     total: jax.Array  # int32, the pictures that it has counted
 
@@ -28,7 +30,8 @@ class Places:
 def unvisited(scene: jax.Array, score: jax.Array, pixels: int) -> Places:
     zeros = jnp.zeros(len(scene), jnp.int32)
     counts = jnp.zeros((len(scene), LEVELS * pixels), jnp.int32)
-    return Places(scene=scene, score=score, walks=zeros, counts=counts, total=zeros)
+    tallies = {"starts": zeros, "visits": zeros, "stay": jnp.float32(zeros), "total": zeros}
+    return Places(scene=scene, score=score, counts=counts, **tallies)
 
 
 def prediction_gain(counts: jax.Array, total: jax.Array) -> jax.Array:
@@ -48,11 +51,17 @@ def score_ranks(places: Places) -> jax.Array:
 
 
 def weights(places: Places) -> jax.Array:
-    """The chances of the next start, up to a factor: they favour a scene's high scores, and the
-    places and scenes that have had few walks."""
-    of_scene = jnp.where(_in_one_scene(places), places.walks[None], 0).sum(axis=1)
-    effort = (places.walks + _WALKS_OFFSET) * jnp.sqrt(of_scene + _WALKS_OFFSET)
-    return 1 / (effort * score_ranks(places) ** 2)
+    """The chances of the next start, up to a factor. They favour a scene's high scores, and the
+    places and scenes that have had few walks.
+
+    A room that flashes is several scenes, which each walk passes through. Weighed by how long walks
+    stay, they count as one.
+    """
+    walks = jnp.maximum(places.starts, places.visits)
+    of_scene = jnp.where(_in_one_scene(places), walks[None], 0).sum(axis=1)
+    effort = (walks + _WALKS_OFFSET) * jnp.sqrt(of_scene + _WALKS_OFFSET)
+    stays = (places.stay + _WALKS_OFFSET) / (walks + _WALKS_OFFSET)
+    return stays / (effort * score_ranks(places) ** 2)
 
 
 def locate(
@@ -92,6 +101,15 @@ def count(places: Places, rows: jax.Array, pictures: jax.Array) -> Places:
     ones = jnp.int32(rows >= 0)
     counts = places.counts.at[rows[:, None], _columns(pictures)].add(ones[:, None])
     return dataclasses.replace(places, counts=counts, total=places.total.at[rows].add(ones))
+
+
+def visited(places: Places, rows: jax.Array) -> Places:
+    """By N walks, whose steps were in `rows` [T, N]."""
+    steps = jnp.zeros((len(places.scene), rows.shape[1]), jnp.float32)
+    steps = steps.at[rows, jnp.arange(rows.shape[1])[None]].add(jnp.float32(rows >= 0))
+    stay = (steps / jnp.maximum(steps.sum(axis=0, keepdims=True), 1)).sum(axis=1)
+    visits = (steps > 0).sum(axis=1, dtype=jnp.int32)
+    return dataclasses.replace(places, visits=places.visits + visits, stay=places.stay + stay)
 
 
 def gains(places: Places, rows: jax.Array, pictures: jax.Array) -> jax.Array:

@@ -12,9 +12,9 @@ from pseudocount_jax.search.base import Entries, Plan, Walks, taken
 KEY = jax.random.key(0)
 
 
-def some_places(scene, score, walks=None):
+def some_places(scene, score, starts=None):
     known = places.unvisited(jnp.array(scene), jnp.array(score, float), 2)
-    return dataclasses.replace(known, walks=known.walks if walks is None else jnp.array(walks))
+    return dataclasses.replace(known, starts=known.starts if starts is None else jnp.array(starts))
 
 
 @pytest.mark.parametrize("total", [0, 3, 10**7])
@@ -36,10 +36,19 @@ def test_a_place_counts_only_its_own_pictures():
 
 
 def test_weights_by_hand():
-    known = some_places([0, 0, 1, -1], [100, 400, 0, 900], [6, 0, 90, 0])
+    known = some_places([0, 0, 1, -1], [100, 400, 0, 900], [6, 0, 2, 0])
+    known = dataclasses.replace(
+        known, visits=jnp.array([6, 0, 90, 0]), stay=jnp.array([6.0, 0, 15, 0])
+    )
     assert places.score_ranks(known)[:3].tolist() == [2, 1, 1]
-    expected = [1 / (16 * 4 * 2**2), 1 / (10 * 4), 1 / (100 * 10)]
+    expected = [1 / (16 * 4 * 2**2), 1 / (10 * 4), 0.25 / (100 * 10)]
     np.testing.assert_allclose(places.weights(known)[:3], expected, rtol=1e-6)
+
+
+def test_a_walk_visits_each_place_once_and_shares_its_stay_among_them():
+    rows = jnp.array([[0, 1, 0, 0], [1, 1, -1, -1]]).T
+    known = places.visited(some_places([0, 1, 2], [0, 0, 0]), rows)
+    assert (known.visits.tolist(), known.stay.tolist()) == ([1, 2, 0], [0.75, 1.25, 0])
 
 
 def test_a_new_place_takes_an_empty_row_and_then_a_scenes_lowest_score_that_is_not_in_use():
@@ -48,7 +57,7 @@ def test_a_new_place_takes_an_empty_row_and_then_a_scenes_lowest_score_that_is_n
     after, rows, emptied = places.locate(known, scene, score, jnp.arange(6) < 5)
     assert rows.tolist() == [0, 4, 1, 4, 3, -1]
     assert emptied.tolist() == [False, True, False, False, True]
-    assert (after.score.tolist(), after.walks.tolist()) == ([1, 6, 3, 4, 5], [7, 0, 7, 7, 0])
+    assert (after.score.tolist(), after.starts.tolist()) == ([1, 6, 3, 4, 5], [7, 0, 7, 7, 0])
 
 
 def test_a_step_gets_no_place_if_all_are_in_use():
@@ -131,5 +140,5 @@ def test_starts_are_drawn_by_place_and_then_by_their_novelty_there():
     best = 2**-1.3 / (2**-1.3 + 3**-1.3)
     shares = np.bincount(starts.state) / 20_000
     np.testing.assert_allclose(shares, [0.2, 0.8 * (1 - best), 0.8 * best], atol=0.01)
-    assert after.places.walks.tolist()[:2] == [(starts.score == s).sum() for s in (0, 5)]
+    assert after.places.starts.tolist()[:2] == [(starts.score == s).sum() for s in (0, 5)]
     assert after.slots.times_chosen.sum() == 20_000

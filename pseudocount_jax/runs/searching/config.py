@@ -105,7 +105,7 @@ BY_NOVELTY = Part(
     options=options_of_class(NoveltyConfig),
     presets=(
         {
-            "atari": {"walks": 4, "place_walks": 8},
+            "atari": {"walks": 4, "place_walks": 8, "repeat": 0.8},
             # An Atari step is a fifteenth of a second, and a step in a grid is a whole move.
             "maze|discrete|cells": {"repeat": 0.5, "walk_steps": 8, "archive_size": 512},
             # Where each state has a look of its own, all are kept.
