@@ -22,7 +22,7 @@ from pseudocount_jax.runs.searching.config import configure_search
 from pseudocount_jax.runs.searching.drivers import driver_of
 
 _STEPS = 4096
-_HELD = contextlib.ExitStack()
+HELD = contextlib.ExitStack()  # the emulators of the searches
 
 
 def trained(seeds: int, **settings: str) -> Workload:
@@ -32,7 +32,7 @@ def trained(seeds: int, **settings: str) -> Workload:
 
 def searched(seeds: int, env: str) -> Workload:
     driver = driver_of(configure_search(env=env, seeds=seeds))
-    _HELD.enter_context(driver.holding(range(seeds), [None] * seeds))
+    HELD.enter_context(driver.holding(range(seeds), [None] * seeds))
     ends, so_far = itertools.count(_STEPS, _STEPS), 0
 
     def workload() -> int:
@@ -59,7 +59,7 @@ KINDS: dict[str, tuple[Callable[[int], Workload], tuple[int, ...]]] = {
 
 
 def timed(kind: str, seeds: int, rounds: int, all_compiled: Barrier, alone: Lock) -> pd.Series:
-    with _HELD:
+    with HELD:
         try:
             workload = KINDS[kind][0](seeds)
             workload()
