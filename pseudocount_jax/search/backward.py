@@ -21,10 +21,10 @@ from pseudocount_jax.envs import Environment, TimeStep
 from pseudocount_jax.envs.base import Demonstration
 from pseudocount_jax.errors import InputError
 
-NO_START = -1
+NO_START = _NO_LEG = -1
 # An episode starts up to this many steps after its leg's mark.
 _SPREAD = 4
-_STRIDE = 1.0
+_STRIDE, _NEARLY_LEARNT = 0.05, 0.2  # shares of the steps to a leg's end, and of its length
 _AVERAGING, _LEAST_WEIGHT = 0.05, 0.1
 _TOLERANCE = 1e-4
 
@@ -35,7 +35,7 @@ class BackwardConfig(Settings):
         0.75, number(0, 1, above=True), "the share of environments that start on the route"
     )
     route_success: float = setting(
-        0.3, number(0, 1, above=True), "starts move back while more episodes than this succeed"
+        0.2, number(0, 1, above=True), "starts move back while more episodes than this succeed"
     )
     route_patience: int = setting(
         25, count(0), "the steps by which an episode may lag behind the route"
@@ -59,16 +59,21 @@ class OnRoute(NamedTuple):
 
 
 @pytree_dataclass
-class BackwardState:
-    """A leg is the stretch of the route up to one of its rewards, or to its terminal state."""
+class Goals:
+    """Of [N] episodes. A leg is a stretch of the route up to a reward, or to its terminal state."""
 
+    leg: jax.Array  # int32, or −1 for none
+    owed: jax.Array  # float32, what is left to earn of what the route did
+    steps_left: jax.Array  # int32
+    is_trial: jax.Array  # bool, whether it began at the leg's mark, which its outcome then moves
+
+
+@pytree_dataclass
+class BackwardState:
     inner: PyTree
     marks: jax.Array  # [legs] float32, how far into each leg its episodes start
     successes: jax.Array  # [legs] float32, a running mean
-    leg: jax.Array  # [N] int32, or −1 where the episode did not start on the route
-    owed: jax.Array  # [N] float32, what is left to earn of what the route did
-    steps_left: jax.Array  # [N] int32
-    is_decided: jax.Array  # [N] bool
+    goals: Goals
     ended: jax.Array  # [N] bool
     key: jax.Array
 
@@ -90,80 +95,105 @@ def legs_of(world: OnRoute) -> tuple[np.ndarray, np.ndarray]:
     return np.append(np.int32(0), ends[:-1]), ends
 
 
-def moved_marks(marks: jax.Array, wins: jax.Array, tries: jax.Array, wanted: float) -> jax.Array:
-    """Back with each success and on with each failure, so they rest where `wanted` succeed."""
-    return marks + _STRIDE * (wanted * tries - wins)
+def moved_marks(
+    marks: jax.Array, lengths: jax.Array, wins: jax.Array, tries: jax.Array, wanted: float
+) -> jax.Array:
+    """Back with each success and on with each failure, so they rest where `wanted` succeed.
+
+    Long episodes are few, so the stride grows with the distance to the leg's end.
+    """
+    stride = jnp.maximum(1, _STRIDE * (lengths - marks))
+    return jnp.clip(marks + stride * (wanted * tries - wins), 0, lengths - 1).astype(jnp.float32)
 
 
 def backward(world: OnRoute, config: BackwardConfig) -> Environment:
-    (firsts, ends), size = legs_of(world), world.env.num_envs
-    scores = jnp.asarray(
-        np.append(0, np.cumsum(world.route.rewards, dtype=np.float64)), jnp.float32
-    )
+    firsts, ends = map(jnp.asarray, legs_of(world))
+    lengths, size, rewards = ends - firsts, world.env.num_envs, world.route.rewards
+    scores = jnp.asarray(np.append(0, np.cumsum(rewards, dtype=np.float64)), jnp.float32)
     practises = np.arange(size) >= config.true_starts(size)
+    # Losing the reward teaches an agent not to dawdle. Where steps cost, an end would be a prize.
+    lagging_is_fatal = bool((rewards >= 0).all())
 
     def reset(key: jax.Array) -> tuple[BackwardState, TimeStep]:
         key, own_key = jax.random.split(key)
         inner, timestep = world.env.reset(own_key)
         state = BackwardState(
             inner=inner,
-            marks=jnp.asarray(ends - firsts - 1, jnp.float32),
+            marks=jnp.float32(lengths - 1),
             successes=jnp.zeros(len(ends), jnp.float32),
-            leg=jnp.full(size, -1, jnp.int32),
-            owed=jnp.zeros(size, jnp.float32),
-            steps_left=jnp.zeros(size, jnp.int32),
-            is_decided=jnp.ones(size, bool),
+            goals=Goals(
+                leg=jnp.full(size, _NO_LEG, jnp.int32),
+                owed=jnp.zeros(size, jnp.float32),
+                steps_left=jnp.zeros(size, jnp.int32),
+                is_trial=jnp.zeros(size, bool),
+            ),
             ended=jnp.zeros(size, bool),
             key=key,
         )
         return state, timestep
+
+    def goals_from(start: jax.Array, leg: jax.Array, *, is_trial: bool) -> Goals:
+        return Goals(
+            leg=leg,
+            owed=scores[ends[leg]] - scores[start],
+            steps_left=ends[leg] - start + config.route_patience,
+            is_trial=jnp.full(size, is_trial),
+        )
 
     def restarted(state: BackwardState) -> tuple[BackwardState, jax.Array]:
         """The legs that fail most are practised most."""
         key, leg_key, start_key = jax.random.split(state.key, 3)
         weights = 1 - state.successes + _LEAST_WEIGHT
         leg = jax.random.categorical(leg_key, jnp.log(weights), shape=(size,)).astype(jnp.int32)
-        end, later = jnp.asarray(ends)[leg], jax.random.randint(start_key, (size,), 0, _SPREAD)
-        mark = (firsts + state.marks.round())[leg]
-        start = jnp.minimum(mark + later, end - 1).astype(jnp.int32)
-        fresh = {
-            "leg": leg,
-            "owed": scores[end] - scores[start],
-            "steps_left": end - start + config.route_patience,
-            "is_decided": jnp.zeros(size, bool),
-        }
+        mark = state.marks.round().astype(jnp.int32)[leg]
+        later = jax.random.randint(start_key, (size,), 0, jnp.minimum(_SPREAD, mark + 1))
+        start = jnp.minimum(firsts[leg] + mark + later, ends[leg] - 1).astype(jnp.int32)
         is_due = state.ended & practises
-        changes = tree_where(is_due, fresh, {name: getattr(state, name) for name in fresh})
-        return dataclasses.replace(state, key=key, **changes), jnp.where(is_due, start, NO_START)
+        goals = tree_where(is_due, goals_from(start, leg, is_trial=True), state.goals)
+        return dataclasses.replace(state, key=key, goals=goals), jnp.where(is_due, start, NO_START)
+
+    def after_winning(leg: jax.Array, marks: jax.Array) -> Goals:
+        """The next leg, if it is nearly learnt, as an agent reaches it otherwise than the route."""
+        following = jnp.minimum(leg + 1, len(ends) - 1)
+        goes_on = (following > leg) & (marks <= _NEARLY_LEARNT * lengths)[following]
+        goals = goals_from(firsts[following], following, is_trial=False)
+        return dataclasses.replace(
+            goals,
+            leg=jnp.where(goes_on, following, _NO_LEG),
+            steps_left=jnp.where(goes_on, goals.steps_left, config.route_patience),
+        )
 
     def step(state: BackwardState, actions: ArrayLike) -> tuple[BackwardState, TimeStep]:
         state, starts = restarted(state)
         inner, shown = world.step(state.inner, jnp.asarray(actions), starts)
-        is_move = ~shown.first
-        # An emulator that was resumed has gone back to the true start.
-        is_decided = state.is_decided | (shown.first & (starts == NO_START))
-        owed, steps_left = state.owed - shown.reward, state.steps_left - is_move
-        is_cut = practises & is_move & (steps_left <= 0) & ~shown.terminated
+        goals = dataclasses.replace(
+            state.goals,
+            # An emulator that was resumed has gone back to the true start.
+            leg=jnp.where(shown.first & (starts == NO_START), _NO_LEG, state.goals.leg),
+            owed=state.goals.owed - shown.reward,
+            steps_left=state.goals.steps_left - ~shown.first,
+        )
+        has_leg = goals.leg != _NO_LEG
+        has_won = has_leg & ((shown.reward > 0) | shown.terminated) & (goals.owed <= _TOLERANCE)
+        is_cut = practises & ~shown.first & (goals.steps_left <= 0) & ~has_won & ~shown.last
+        is_fatal = is_cut & has_leg & lagging_is_fatal
         shown = dataclasses.replace(
             shown,
-            truncated=shown.truncated | is_cut,
+            terminated=shown.terminated | is_fatal,
+            truncated=shown.truncated | (is_cut & ~is_fatal),
             # A room that was handed to the agent is none that it found.
             room=jnp.where(practises, shown.room[0], shown.room),
         )
-        has_won = ((shown.reward > 0) | shown.terminated) & (owed <= _TOLERANCE)
-        decides = ~is_decided & (has_won | shown.last)
-        of_leg = (state.leg[:, None] == jnp.arange(len(ends))[None]) & decides[:, None]
+        decides = goals.is_trial & (has_won | shown.last)
+        of_leg = (goals.leg[:, None] == jnp.arange(len(ends))[None]) & decides[:, None]
         tries, wins = of_leg.sum(axis=0), (of_leg & has_won[:, None]).sum(axis=0)
-        marks = moved_marks(state.marks, wins, tries, config.route_success)
         change = _AVERAGING * (wins - tries * state.successes)
         after = dataclasses.replace(
             state,
             inner=inner,
-            marks=jnp.clip(marks, 0, ends - firsts - 1).astype(jnp.float32),
+            marks=moved_marks(state.marks, lengths, wins, tries, config.route_success),
             successes=jnp.clip(state.successes + change, 0, 1).astype(jnp.float32),
-            owed=owed,
-            steps_left=steps_left,
-            is_decided=is_decided | decides,
+            goals=tree_where(has_won, after_winning(goals.leg, state.marks), goals),
             ended=shown.last,
         )
         return after, shown

@@ -80,7 +80,7 @@ class Player:
         self._is_on_route, self._steps = start != NO_START, max(start, 0)
         state, frame = self._places[self._steps]
         self._console.restore(state)
-        if not self._is_on_route:
+        if not self._steps:
             self._console.play([0] * (1 + self._random.integers(1, self._config.noop_max + 1)))
             frame = self._screen(self._console)
         self._stack = np.dstack([frame] * STACK)

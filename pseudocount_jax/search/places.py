@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from pseudocount_jax._numerics import vectorised_log1p
 from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._turns import most_of_any_seed
+from pseudocount_jax._turns import in_turn_on_cpu, most_of_any_seed
 from pseudocount_jax.bonus.memory import with_rows
 
 LEVELS = 8
@@ -107,13 +107,15 @@ def visited(places: Places, rows: jax.Array) -> Places:
     """By N walks, whose steps were in `rows` [T, N]."""
     steps = jnp.zeros((len(places.scene), rows.shape[1]), jnp.float32)
     steps = steps.at[rows, jnp.arange(rows.shape[1])[None]].add(jnp.float32(rows >= 0))
-    stay = (steps / jnp.maximum(steps.sum(axis=0, keepdims=True), 1)).sum(axis=1)
+    shares = steps / jnp.maximum(steps.sum(axis=0, keepdims=True), 1)
+    stay = in_turn_on_cpu(lambda shares: shares.sum(axis=1))(shares)
     visits = (steps > 0).sum(axis=1, dtype=jnp.int32)
     return dataclasses.replace(places, visits=places.visits + visits, stay=places.stay + stay)
 
 
 def gains(places: Places, rows: jax.Array, pictures: jax.Array) -> jax.Array:
-    return prediction_gain(places.counts[rows[:, None], _columns(pictures)], places.total[rows])
+    counts = places.counts[rows[:, None], _columns(pictures)]
+    return in_turn_on_cpu(prediction_gain)(counts, places.total[rows])
 
 
 def _columns(pictures: jax.Array) -> jax.Array:

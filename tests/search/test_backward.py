@@ -1,26 +1,34 @@
+import functools
 import json
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents import imitation
 from pseudocount_jax.runs.config import configure
-from pseudocount_jax.search.backward import NO_START, BackwardConfig, backward, on_route
+from pseudocount_jax.search.backward import (
+    NO_START,
+    BackwardConfig,
+    backward,
+    moved_marks,
+    on_route,
+)
 from pseudocount_jax.search.backward_atari import atari_on_route
 from tests.lab import corridor
 
 KEY = jax.random.key(0)
 
 
-def stairs(num_envs):
+def stairs(num_envs, cost=0):
     """Action 1 climbs. Steps 10 and 30 pay 1 and 2, and the second is the top."""
 
     def step(key, place, action):
         after = place + action
-        reward = action * ((after == 10) + 2 * (after == 30))
+        reward = action * ((after == 10) + 2 * (after == 30)) - cost
         return after, jnp.float32(after)[None], reward, after == 30
 
     return pc.envs.from_functions(
@@ -32,46 +40,87 @@ def stairs(num_envs):
     )
 
 
-ENV = backward(on_route(stairs(1), KEY, np.ones(30, int), 8), BackwardConfig(route_patience=3))
+@functools.cache
+def practised(cost=0):
+    config = BackwardConfig(route_patience=3, route_success=0.3)
+    return backward(on_route(stairs(1, cost), KEY, np.ones(30, int), 8), config)
 
 
-@jax.jit
-def climbed(stuck_at):
-    """By a policy that climbs everywhere but at those places."""
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _climbed(reset, move, stuck_at):
+    """By a policy that climbs everywhere but at that place."""
 
     def step(carry, _):
         state, shown = carry
         action = (shown.observation != stuck_at[None]).all(axis=1).astype(int)
-        state, shown = ENV.step(state, action)
+        state, shown = move(state, action)
         return (state, shown), (state.marks, shown)
 
-    return jax.lax.scan(step, ENV.reset(KEY), length=3000)[1]
+    return jax.lax.scan(step, reset(KEY), length=3000)[1]
+
+
+def climbed(stuck_at, cost=0):
+    env = practised(cost)
+    return jax.device_get(_climbed(env.reset, env.step, jnp.float32([stuck_at])))
+
+
+def practice_of(shown):
+    """Each episode on the route, with the time at which it began."""
+    rows = []
+    for env in range(2, 8):
+        opens = np.flatnonzero(shown.first[:, env])[1:]
+        for at, last in zip(opens, opens[1:] - 1, strict=False):
+            start, end = shown.observation[[at, last], env, 0]
+            rows.append((at, start, end, last - at, shown.terminated[last, env]))
+    return pd.DataFrame(rows, columns=["time", "start", "end", "steps", "terminated"])
 
 
 def test_starts_begin_just_before_each_reward_and_move_back_to_the_one_before():
-    marks, shown = jax.device_get(climbed(jnp.array([-1.0, -1])))
+    marks, shown = climbed(stuck_at=-1)
     assert marks[0].tolist() == [9, 19]
     assert marks[-1].tolist() == [0, 0]
     starts = shown.observation[..., 0]
     assert set(starts[:, :2][shown.first[:, :2]]) == {0}
-    assert set(starts[:3, 2:][shown.first[:3, 2:]]) <= {9, 29}
-    assert set(starts[-999:, 2:][shown.first[-999:, 2:]]) == {0, 1, 2, 3, 10, 11, 12, 13}
+    assert set(starts[1:3, 2:][shown.first[1:3, 2:]]) <= {9, 29}
+    assert set(starts[-999:, 2:][shown.first[-999:, 2:]]) == {0, 10}
     np.testing.assert_array_equal(shown.first[1:], shown.last[:-1])
     assert not shown.reward[shown.first].any()
 
 
-def test_starts_rest_where_the_wanted_share_succeeds_and_episodes_that_lag_are_cut():
-    marks, shown = jax.device_get(climbed(jnp.array([-1.0, 20])))
+def test_a_won_episode_goes_on_into_the_next_leg_only_once_that_is_nearly_learnt():
+    marks, shown = climbed(stuck_at=-1)
+    first_leg = practice_of(shown).query("start < 10")
+    won_at = (first_leg.time + 10 - first_leg.start).astype(int)
+    goes_on = marks[won_at - 1, 1] <= 0.2 * 20
+    assert 0 < goes_on.mean() < 1
+    np.testing.assert_array_equal(first_leg.end, np.where(goes_on, 30, 10 + 3))
+    np.testing.assert_array_equal(first_leg.terminated, goes_on)
+
+
+def test_starts_rest_where_the_wanted_share_succeeds_and_episodes_that_lag_end():
+    marks, shown = climbed(stuck_at=20)
     assert marks[-1, 0] == 0
-    first, places = shown.first[:, 5], shown.observation[:, 5, 0]
-    opens = np.flatnonzero(first)
-    for at, steps in zip(opens, np.diff(opens) - 1, strict=False):
-        goal = 10 if places[at] < 10 else 30
-        assert steps == goal - places[at] + 3 * (places[at] <= 20)
+    second_leg = (episodes := practice_of(shown)).query("start >= 10")
+    np.testing.assert_array_equal(
+        second_leg.steps, 30 - second_leg.start + 3 * (second_leg.start <= 20)
+    )
+    assert second_leg.terminated.all()
     assert set(np.diff(np.flatnonzero(shown.first[:, 0]))) == {100}  # a true start is never cut
-    late = shown.observation[1000:, 2:, 0][shown.first[1000:, 2:]]
+    late = episodes.query("time > 1000").start
     assert (late[late >= 10] > 20).mean() == pytest.approx(0.3, abs=0.02)
     assert (late >= 10).mean() == pytest.approx(0.8 / 0.9, abs=0.05)
+
+
+def test_lagging_is_no_way_out_of_steps_that_cost():
+    stuck = practice_of(climbed(stuck_at=20, cost=0.01)[1]).query("end == 20")
+    assert len(stuck)
+    assert not stuck.terminated.any()
+
+
+def test_the_stride_is_a_twentieth_of_the_way_to_the_legs_end_and_at_least_one():
+    marks, wins, tries = jnp.array([[100.0, 100, 290, 1], [1, 0, 1, 1], [1, 1, 1, 1]])
+    moved = moved_marks(marks, jnp.full(4, 300), wins, tries, 0.2)
+    np.testing.assert_allclose(moved, [92, 102, 289.2, 0], rtol=1e-6)
 
 
 def test_imitation_draws_the_routes_steps_with_their_returns():
@@ -83,7 +132,7 @@ def test_imitation_draws_the_routes_steps_with_their_returns():
         earned=jnp.zeros(size),
         valid=valid,
     )
-    mixed = jax.device_get(imitation.with_demonstration(config, ENV, own, KEY))
+    mixed = jax.device_get(imitation.with_demonstration(config, practised(), own, KEY))
     theirs = mixed.action == 1
     assert theirs[valid].mean() == pytest.approx(0.25, abs=0.03)
     assert theirs[~valid].all()
@@ -197,6 +246,10 @@ def test_on_atari_the_frames_are_envpools_and_a_start_is_the_routes_own_state():
             np.testing.assert_array_equal(shown.observation[1], world.route.observe(11 + at))
         ended.append(shown.terminated.tolist())
     assert np.any(ended, axis=0).tolist() == [False, True]  # a lost life ends only the second
+    # The route's first place is the game's true start, which begins with no-ops.
+    _, shown = step(state, jnp.zeros(2, int), jnp.zeros(2, int))
+    np.testing.assert_array_equal(shown.observation[1], world.env.reset(KEY)[1].observation[1])
+    assert (shown.observation[1] != world.route.observe(0)).any()
 
 
 @pytest.mark.slow

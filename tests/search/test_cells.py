@@ -35,7 +35,7 @@ def rounds(size, count, cells_in_all):
         jax.jit(method.learn),
     )
     for index in range(count):
-        cells, starts, _ = choose(cells, jax.random.key(index))
+        cells, starts = choose(cells, jax.random.key(index))
         shape, starts = (STEPS, WALKS), jax.device_get(starts)
         is_safe = np.arange(STEPS)[:, None] < random.integers(STEPS + 3, size=WALKS)
         walks = Walks(
@@ -48,7 +48,7 @@ def rounds(size, count, cells_in_all):
             is_last=~is_safe,
             is_safe=is_safe,
         )
-        cells, _ = learn(cells, Plan(starts=starts, actions=None, key=KEY, note=None), walks)
+        cells, _ = learn(cells, Plan(starts=starts, actions=None, key=KEY), walks)
         yield starts, walks, cells, choose
 
 

@@ -69,6 +69,7 @@ def test_a_seed_alone_is_the_same_as_among_others(history):
     alone = jax.jit(SEARCH.run, donate_argnums=0)(jax.jit(SEARCH.init)(KEYS[2]), 150)
     together = taken(history[-1], 2)
     chex.assert_trees_all_equal((alone.best, alone.steps), (together.best, together.steps))
+    np.testing.assert_array_equal(*(s.method.by_place.slots.novelty for s in (alone, together)))
 
 
 def test_with_whole_episodes_a_costly_way_out_beats_standing_still():

@@ -73,6 +73,15 @@ AGENTS = {
             "quick control": {"rollout_steps": 256},
             "route": _IMITATING,
             "route continuous": {"imitation": 0.0},
+            "quick route atari": {
+                "route_share": 0.85,
+                "learning_rate": 7e-4,
+                "anneal_frames": WHOLE_RUN,
+                "discount": 0.997,
+                "ratio_clip": 0.2,
+                "imitation": 1.5,
+                "imitation_batch": 64,
+            },
             "recurrent": {"imitation": 0.0},
             # Once a task is solved, the entropy is all that is left to gain, at the memory's cost.
             "quick gymnax recurrent": {"learning_rate": 1e-3, "entropy_cost": 0},
