@@ -12,19 +12,24 @@ from experiments.benchmarks.timing import Workload, save_rates, seconds_per_item
 from experiments.benchmarks.training import GAME
 from experiments.campaign import options_from, parser_for, size
 from pseudocount_jax.envs.games import rom_of
-from pseudocount_jax.search.console import Console
+from pseudocount_jax.search.console import FRAME_SKIP, Console
 
 _FRAMES, _HELD_FOR = 8000, 20
 
 
-def emulator_alone() -> Workload:
-    """No screen is read, and no state saved."""
+def emulator_alone(*, is_read: bool) -> Workload:
+    """With `is_read`, it also gives the two screens and the state that a search needs of a step."""
     console, random = Console(rom_of(GAME)), np.random.default_rng(0)
 
     def workload() -> int:
         for action in random.choice(console.actions, _FRAMES // _HELD_FOR).tolist():
-            for _ in range(_HELD_FOR):
-                console.ale.act(action)
+            for _ in range(_HELD_FOR // FRAME_SKIP):
+                if is_read:
+                    console.step(action)
+                    console.save()
+                else:
+                    for _ in range(FRAME_SKIP):
+                        console.ale.act(action)
             if console.ale.lives() < 2:
                 console.restore(console.start)
         return _FRAMES
@@ -35,7 +40,8 @@ def emulator_alone() -> Workload:
 def timed(cores: int, rounds: int) -> pd.DataFrame:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     with scaling.HELD:
-        workloads = {"search": scaling.searched(1, GAME), "ale-py": emulator_alone()}
+        workloads = {"search": scaling.searched(1, GAME), "ale-py": emulator_alone(is_read=False)}
+        workloads["ale-py with screens and states"] = emulator_alone(is_read=True)
         return seconds_per_item(workloads, rounds).add_suffix(f", {cores} cores")
 
 

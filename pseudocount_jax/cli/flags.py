@@ -54,7 +54,9 @@ def add_folder_flags(parser: argparse.ArgumentParser, out_help: str) -> None:
 def add_run_settings(parser: argparse.ArgumentParser) -> None:
     groups: dict[str, Any] = {}
     for name, sections in sections_by_setting().items():
-        title = f"settings of {' and '.join(sections)}"
+        first, *others = sections
+        flag = f"{first.partition(' ')[0]} "
+        title = ", ".join([f"settings of {first}", *(each.removeprefix(flag) for each in others)])
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
         _add_flag(groups[title], name, SECTIONS[sections[0]][name])

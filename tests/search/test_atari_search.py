@@ -177,3 +177,13 @@ def test_saving_and_returning_changes_nothing_that_follows(rom):
     assert sum(map(ale.act, replaying.executed(np.array(route)).tolist())) == score
     np.testing.assert_array_equal(ale.getRAM(), console.ale.getRAM())
     np.testing.assert_array_equal(ale.getScreen(), console.ale.getScreen())
+
+
+def test_pitfalls_room_changes_just_when_the_player_crosses_the_screens_edge():
+    game, seen = Game("Pitfall", GameConfig()), []
+    for _ in range(250):
+        game.console.step(ale_py.Action.LEFT.value)
+        seen.append(game.console.ale.getRAM()[[game.room_byte, 97]].astype(int))  # 97 holds x
+    room_change, move = np.diff(seen, axis=0).T
+    np.testing.assert_array_equal(room_change != 0, move > 100)
+    assert np.count_nonzero(room_change) == 4

@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import json
 
@@ -95,6 +96,19 @@ def test_a_won_episode_goes_on_into_the_next_leg_only_once_that_is_nearly_learnt
     assert 0 < goes_on.mean() < 1
     np.testing.assert_array_equal(first_leg.end, np.where(goes_on, 30, 10 + 3))
     np.testing.assert_array_equal(first_leg.terminated, goes_on)
+
+
+def test_only_an_episode_that_began_in_a_leg_is_a_trial_of_it():
+    env = practised()
+    state, _ = env.reset(KEY)
+    state = dataclasses.replace(state, marks=jnp.zeros(2), ended=jnp.ones(8, bool))
+    step, shown = jax.jit(env.step), []
+    for _ in range(31):
+        state, timestep = step(state, jnp.ones(8, int))
+        shown.append((timestep.observation[2:, 0], state.successes))
+    (starts, _), (_, before), (places, after) = shown[0], *shown[-2:]
+    assert set(places[starts == 0].tolist()) == {30}
+    assert after[1] == before[1] > 0
 
 
 def test_starts_rest_where_the_wanted_share_succeeds_and_episodes_that_lag_end():
