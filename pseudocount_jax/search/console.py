@@ -106,11 +106,13 @@ def serve(rom: str, steps: int, room_byte: int, minds_lives: bool) -> None:
     """Until its parent closes the pipe, or dies."""
     console = Console(rom)
     order, step = console.records(steps)
-    while len(given := sys.stdin.buffer.read(order.itemsize)) == order.itemsize:
-        answer = np.zeros(steps, step)
-        console.walk(np.frombuffer(given, order)[0], answer, room_byte, minds_lives)
-        sys.stdout.buffer.write(answer.tobytes())
-        sys.stdout.buffer.flush()
+    # Under PYTHONUNBUFFERED, sys.stdout drops the rest of a write when the job is suspended.
+    with open(sys.stdout.fileno(), "wb") as parent:
+        while len(given := sys.stdin.buffer.read(order.itemsize)) == order.itemsize:
+            answer = np.zeros(steps, step)
+            console.walk(np.frombuffer(given, order)[0], answer, room_byte, minds_lives)
+            parent.write(answer.tobytes())
+            parent.flush()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
+import os
 import shutil
+import signal
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -11,7 +15,7 @@ from pseudocount_jax.folder.arrays import load_arrays, save_arrays
 from pseudocount_jax.runs.searching.config import configure_search
 from pseudocount_jax.runs.searching.drivers import driver_of
 from pseudocount_jax.runs.states import array_shapes
-from pseudocount_jax.search import replaying
+from pseudocount_jax.search import console, replaying
 from pseudocount_jax.search.atari import AtariSearch, Game, GameConfig, sticky_moves
 from pseudocount_jax.search.base import Method
 from pseudocount_jax.search.console import Console
@@ -187,3 +191,19 @@ def test_pitfalls_room_changes_just_when_the_player_crosses_the_screens_edge():
     room_change, move = np.diff(seen, axis=0).T
     np.testing.assert_array_equal(room_change != 0, move > 100)
     assert np.count_nonzero(room_change) == 4
+
+
+def test_an_emulator_that_is_suspended_in_mid_answer_still_gives_all_of_it():
+    game = Game("Freeway", GameConfig())
+    layout, step = game.console.records(24)
+    order = np.zeros(1, layout)
+    order["state"], order["most_steps"] = game.console.start, 24
+    command = [sys.executable, "-P", "-u", console.__file__, game.rom, "24", "0", "True"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        worker.stdin.write(order.tobytes())
+        worker.stdin.close()
+        first = worker.stdout.read(1)  # the rest is more than a pipe holds
+        worker.send_signal(signal.SIGSTOP)
+        os.waitpid(worker.pid, os.WUNTRACED)
+        worker.send_signal(signal.SIGCONT)
+        assert len(first + worker.stdout.read()) == 24 * step.itemsize
