@@ -43,9 +43,9 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 105))
     parser.add_argument("--frames", type=size, default=2_000_000)
-    parser.add_argument("--table", type=Path, help="a table to go on from (--out/search.csv)")
+    parser.add_argument("--table", type=Path, help="a table to go on from (--out/searches.csv)")
     options = options_from(parser)
-    path = options.table or options.out / "search.csv"
+    path = options.table or options.out / "searches.csv"
     for game in options.games:
         for seed in options.seeds:
             for method in options.methods:

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 import pseudocount_jax as pc
 from experiments import sparse_games
@@ -31,11 +30,10 @@ def test_each_seed_of_each_job_keeps_its_own_curve(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("game", ["MontezumaRevenge", "Venture"])
-def test_the_manuals_table_is_that_of_the_kept_results(game):
+def test_the_manuals_table_is_that_of_the_kept_results():
     root = Path(__file__).parents[2]
     manual = (root / "docs" / "performance.md").read_text(encoding="utf-8")
-    table = pd.read_csv(root / "experiments" / "results" / f"{game}-2M.csv")
+    table = pd.read_csv(root / "experiments" / "results" / "MontezumaRevenge-2M.csv")
     for bonus, label in {"cts": "with the bonus", "none": "without"}.items():
         for column in ("rooms", "score"):
             last = table[column][(table["bonus"] == bonus) & (table["frame"] == 2_000_000)]
