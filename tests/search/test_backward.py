@@ -82,7 +82,7 @@ def test_starts_begin_just_before_each_reward_and_move_back_to_the_one_before():
     assert marks[-1].tolist() == [0, 0]
     starts = shown.observation[..., 0]
     assert set(starts[:, :2][shown.first[:, :2]]) == {0}
-    assert set(starts[1:3, 2:][shown.first[1:3, 2:]]) <= {9, 29}
+    assert set(starts[:3, 2:][shown.first[:3, 2:]]) <= {9, 29}
     assert set(starts[-999:, 2:][shown.first[-999:, 2:]]) == {0, 10}
     np.testing.assert_array_equal(shown.first[1:], shown.last[:-1])
     assert not shown.reward[shown.first].any()
