@@ -1,7 +1,7 @@
 """Searches Atari games with several measures of novelty, and keeps each seed's progress.
 
 The table grows as seeds finish, and what it has is not run again. The defaults were chosen on seeds
-below 100 of Montezuma's Revenge.
+below 100.
 """
 
 from pathlib import Path
@@ -14,6 +14,7 @@ from experiments.campaign import grow_table, options_from, parser_for, size
 GAMES = ("MontezumaRevenge", "Venture", "Gravitar", "PrivateEye", "Pitfall")
 METHODS: dict[str, dict] = {
     "default": {"novelty": "cts"},
+    "one-life": {"novelty": "cts", "past_death": 0},
     "cells": {"novelty": "cells"},
     "random": {"novelty": "random"},
     "cts-alone": {"novelty": "cts", "walks": 8, "place_walks": 0},

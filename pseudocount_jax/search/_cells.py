@@ -66,8 +66,8 @@ def by_cells(
     """Go-Explore's search: one state for each cell, chosen with weight 1/√(times seen + 1).
 
     A cell is a small, coarse picture. A route with a higher score, or as high a one in fewer steps,
-    takes the cell over, and its count then starts again. Walks go on past a lost life. Once the
-    archive is full, new cells take the places of the most seen.
+    takes the cell over, and its count then starts again. Once the archive is full, new cells take
+    the places of the most seen.
 
     Args:
         picture: from one observation to a uint8 grey frame, such as an environment's `picture`.
@@ -131,7 +131,7 @@ def by_cells(
         cells = dataclasses.replace(cells, seen=seen)
         return jax.lax.fori_loop(0, most_of_any_seed(writes.sum()), write, cells), jnp.bool_(True)
 
-    return Method(init, choose, learn, config.walks, config, None)
+    return Method(init, choose, learn, config.walks, config)
 
 
 def _same(names: jax.Array, others: jax.Array) -> jax.Array:

@@ -16,9 +16,6 @@ from pseudocount_jax.search.archive import Archive
 from pseudocount_jax.search.base import Entries, Method, Plan, WalkConfig, Walks
 from pseudocount_jax.search.place_archive import Picture, PlaceArchive
 
-# A fall looks novel, and is fatal some steps before the life is lost.
-_FATAL_STEPS = 6
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NoveltyConfig(WalkConfig):
@@ -90,7 +87,7 @@ def by_novelty(
             by_place = place_archive.learn(shown, by_place, plan, walks)
         return NoveltyState(archive=main, by_place=by_place), is_sound
 
-    return Method(init, choose, learn, config.num_walks, config, _FATAL_STEPS)
+    return Method(init, choose, learn, config.num_walks, config)
 
 
 def random_novelty() -> TransitionBonus:

@@ -24,6 +24,8 @@ from pseudocount_jax.search.rounds import LONGEST_ROUTE, Rounds, SearchState
 
 # Pitfall's score stays at 0 for long, so its rooms are all that tells two searches apart.
 _ROOM_BYTE = ROOM_BYTE | {"Pitfall": 1}
+# A fall looks novel, and is fatal some steps before the life is lost.
+_FATAL_STEPS = 6
 Order = Callable[[np.ndarray], Future]
 
 
@@ -33,6 +35,8 @@ class GameConfig(Settings):
     max_episode_steps: int = setting(
         LONGEST_ROUTE, count(1, LONGEST_ROUTE), "steps after which an episode is cut short"
     )
+    # Most games take a life long after it was doomed, so at 0 a search can be stranded.
+    past_death: float = setting(0.25, number(0, 1), "the chance that a walk outlasts a lost life")
 
 
 @pytree_dataclass
@@ -86,7 +90,7 @@ class AtariSearch:
         self._steps = rounds.method.config.walk_steps
         self._order, self._answer = game.console.records(self._steps)
         self._plan = jax.jit(rounds.plan, donate_argnums=0)
-        self._moves = jax.jit(self._moves_of)
+        self._draws = jax.jit(lambda plan: (self._moves_of(plan).T, self._ends_at_death(plan)))
         self._learn = jax.jit(self._learnt, donate_argnums=0)
 
     def init(self, key: jax.Array) -> Pipelined:
@@ -115,8 +119,7 @@ class AtariSearch:
     @contextlib.contextmanager
     def workers(self, count: int) -> Iterator[Order]:
         """Yields a function from an order to its future answer."""
-        minds_lives = self._rounds.method.fatal_steps is not None
-        arguments = console.__file__, self.game.rom, self._steps, self.game.room_byte, minds_lives
+        arguments = console.__file__, self.game.rom, self._steps, self.game.room_byte
         command = [sys.executable, "-P", *map(str, arguments)]
         idle: queue.SimpleQueue = queue.SimpleQueue()
 
@@ -148,9 +151,14 @@ class AtariSearch:
         actions = jnp.asarray(self.game.console.actions, jnp.int32)[plan.actions]
         return sticky_moves(plan.key, actions, self.game.config.sticky_actions)
 
+    def _ends_at_death(self, plan: Plan) -> jax.Array:
+        draws = jax.random.uniform(jax.random.fold_in(plan.key, 1), plan.starts.length.shape)
+        return draws >= self.game.config.past_death
+
     def _ordered(self, plan: Plan, order: Order) -> list[Future]:
         orders = np.empty(len(plan.starts.length), self._order)
-        orders["state"], orders["moves"] = plan.starts.state, np.asarray(self._moves(plan)).T
+        orders["state"] = plan.starts.state
+        orders["moves"], orders["ends_at_death"] = self._draws(plan)
         orders["most_steps"] = self._rounds.longest - np.asarray(plan.starts.length)
         return [order(each) for each in orders]
 
@@ -158,7 +166,7 @@ class AtariSearch:
         steps, is_taken = jnp.arange(self._steps)[:, None], answers["is_taken"]
         is_cut = plan.starts.length[None] + steps + 1 >= self._rounds.longest
         is_last = is_taken & (answers["is_over"] | is_cut)
-        fatal_steps = answers["is_fatal"].any(axis=0) * (self._rounds.method.fatal_steps or 0)
+        fatal_steps = answers["is_fatal"].any(axis=0) * _FATAL_STEPS
         walks = Walks(
             state=answers["state"],
             observation=answers["observation"],

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +22,8 @@ from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
 class Place(NamedTuple):
     state: np.ndarray
     frame: np.ndarray
+    score: int
+    spare_lives: int  # that the route loses between here and its next reward
 
 
 def area_weights(length: int, size: int) -> np.ndarray:
@@ -28,6 +31,14 @@ def area_weights(length: int, size: int) -> np.ndarray:
     old, new = np.arange(length + 1) / length, np.arange(size + 1)[:, None] / size
     overlap = np.minimum(old[1:], new[1:]) - np.maximum(old[:-1], new[:-1])
     return (overlap.clip(0) * size).astype(np.float32)
+
+
+def lives_to_lose(lives: Sequence[int], rewards: Sequence[int]) -> list[int]:
+    """From each place of a route up to its next reward. `lives` has one more than `rewards`."""
+    spare = [0] * len(lives)
+    for at in reversed(range(len(rewards))):
+        spare[at] = (lives[at + 1] < lives[at]) + (0 if rewards[at] > 0 else spare[at + 1])
+    return spare
 
 
 class Screen:
@@ -40,7 +51,7 @@ class Screen:
 
 
 class Player:
-    """One emulator. On the route, a lost life ends its episode."""
+    """One emulator. On the route, its episode ends if it loses a life that the route kept."""
 
     _stack: np.ndarray
 
@@ -48,6 +59,7 @@ class Player:
         self._console, self._config, self._places = Console(rom_of(game)), config, places
         self._screen = Screen(self._console, config.frame_size)
         self._room_byte, self._random = ROOM_BYTE.get(game), np.random.default_rng(seed)
+        self._spare_at_score = {place.score: place.spare_lives for place in reversed(places)}
         self.ended = True
 
     def step(self, action: int, start: int) -> TimeStep:
@@ -61,9 +73,8 @@ class Player:
             reward = console.step(console.actions[action] + NUM_ACTIONS * stuck)
             self._stack = np.dstack([self._stack[..., 1:], self._screen(console)])
             self._steps += 1
-            terminated = console.ale.game_over() or (
-                self._is_on_route and console.ale.lives() < lives
-            )
+            falls_behind = self._falls_behind(reward, has_died=console.ale.lives() < lives)
+            terminated = console.ale.game_over() or (self._is_on_route and falls_behind)
         self.ended = terminated or self._game_has_ended()
         room = 0 if self._room_byte is None else console.ale.getRAM()[self._room_byte]
         values: dict[str, Any] = {
@@ -76,6 +87,14 @@ class Player:
         }
         return TimeStep(**values)
 
+    def _falls_behind(self, reward: int, *, has_died: bool) -> bool:
+        is_one_too_many = has_died and not self._spare_lives
+        self._score += reward
+        self._spare_lives = max(self._spare_lives - has_died, 0)
+        if reward > 0:
+            self._spare_lives = self._spare_at_score.get(self._score, 0)
+        return is_one_too_many
+
     def _game_has_ended(self) -> bool:
         return self._console.ale.game_over() or self._steps >= self._config.max_episode_steps
 
@@ -83,7 +102,7 @@ class Player:
         if start == NEXT_LIFE and not self._game_has_ended():
             return
         self._is_on_route, self._steps = start != NO_START, max(start, 0)
-        state, frame = self._places[self._steps]
+        state, frame, self._score, self._spare_lives = self._places[self._steps]
         self._console.restore(state)
         if not self._steps:
             self._console.play([0] * (1 + self._random.integers(1, self._config.noop_max + 1)))
@@ -118,13 +137,16 @@ def atari_on_route(
     """`frames` has the action that each frame of the route executed."""
     console = Console(rom_of(game))
     screen, steps = Screen(console, config.frame_size), math.ceil(len(frames) / FRAME_SKIP)
-    places, rewards = [Place(console.start, screen(console))], []
+    seen, lives, rewards = [(console.start, screen(console))], [console.ale.lives()], []
     by_step = np.pad(frames, (0, -len(frames) % FRAME_SKIP)).reshape(steps, FRAME_SKIP)
     for index, actions in enumerate(by_step):
         if console.ale.game_over() or index >= config.max_episode_steps:
             raise ends_early(index, steps)
         rewards.append(console.play(actions.tolist()))
-        places.append(Place(console.save(), screen(console)))
+        seen.append((console.save(), screen(console)))
+        lives.append(console.ale.lives())
+    each = zip(seen, accumulate(rewards, initial=0), lives_to_lose(lives, rewards), strict=True)
+    places = [Place(*look, score, spare) for look, score, spare in each]
 
     def make_pool() -> Players:
         own = emulator_seeds(num_envs, seeds, streams)

@@ -76,8 +76,6 @@ class Method(NamedTuple):
     learn: Callable[[Any, Plan, Walks], tuple[PyTree, jax.Array]]  # -> (state, met no NaN)
     num_walks: int
     config: WalkConfig
-    # If set, a lost life ends a walk, and no later one starts from its last so many steps.
-    fatal_steps: int | None
 
 
 def taken(tree: PyTree, *index: Any) -> PyTree:

@@ -85,24 +85,25 @@ class Console:
         """The layouts of an order for a walk, and of each step of the answer."""
         state = "state", np.uint8, self.start.shape
         order: list[Any] = [state, ("moves", np.uint8, (steps,)), ("most_steps", np.int32)]
+        order += [("ends_at_death", bool)]
         answer: list[Any] = [state, ("observation", np.uint8, self.first_observation.shape)]
         answer += [("reward", np.float32), ("room", np.uint8)]
         answer += [(flag, bool) for flag in ("is_taken", "is_over", "is_fatal")]
         return np.dtype(order), np.dtype(answer)
 
-    def walk(self, order: Any, answer: np.ndarray, room_byte: int, minds_lives: bool) -> None:
+    def walk(self, order: Any, answer: np.ndarray, room_byte: int) -> None:
         self.restore(order["state"])
         lives = self.ale.lives()
         for index, move in enumerate(order["moves"][: order["most_steps"]].tolist()):
             reward, is_over = self.step(move), self.ale.game_over()
-            is_fatal = minds_lives and (is_over or self.ale.lives() < lives)
+            is_fatal = order["ends_at_death"] and (is_over or self.ale.lives() < lives)
             lives, room = self.ale.lives(), self.ale.getRAM()[room_byte]
             answer[index] = self.save(), self.observe(), reward, room, True, is_over, is_fatal
             if is_over or is_fatal:
                 break
 
 
-def serve(rom: str, steps: int, room_byte: int, minds_lives: bool) -> None:
+def serve(rom: str, steps: int, room_byte: int) -> None:
     """Until its parent closes the pipe, or dies."""
     console = Console(rom)
     order, step = console.records(steps)
@@ -110,10 +111,10 @@ def serve(rom: str, steps: int, room_byte: int, minds_lives: bool) -> None:
     with open(sys.stdout.fileno(), "wb") as parent:
         while len(given := sys.stdin.buffer.read(order.itemsize)) == order.itemsize:
             answer = np.zeros(steps, step)
-            console.walk(np.frombuffer(given, order)[0], answer, room_byte, minds_lives)
+            console.walk(np.frombuffer(given, order)[0], answer, room_byte)
             parent.write(answer.tobytes())
             parent.flush()
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "True")
+    serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

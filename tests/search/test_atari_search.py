@@ -114,16 +114,15 @@ def test_moves_stick_as_ale_pys_frames_do():
     assert replaying.executed(np.array([5 + 18, 7 + 72, 2 + 36])).tolist() == [0, *[5] * 9, 2, 2]
 
 
-@pytest.mark.parametrize("fatal_steps", [6, None])
-def test_a_lost_life_ends_a_walk_and_every_emulated_frame_is_counted(fatal_steps):
-    game = Game("MontezumaRevenge", GameConfig())
+@pytest.mark.parametrize("one_life", [True, False])
+def test_a_lost_life_ends_a_walk_if_asked_and_every_emulated_frame_is_counted(one_life):
+    game = Game("MontezumaRevenge", GameConfig(one_life=True) if one_life else GameConfig())
     keeper = Method(
         init=lambda key, start, action: (start, np.zeros((2, 24, 8), bool)),
         choose=lambda state, key: (state, jax.tree.map(lambda x: x.repeat(8, 0), state[0])),
         learn=lambda state, plan, w: ((state[0], jax.numpy.stack([w.is_taken, w.is_safe])), True),
         num_walks=8,
         config=pc.search.NoveltyConfig(),
-        fatal_steps=fatal_steps,
     )
     search, answers, orders = AtariSearch(game, Rounds(game.described(), keeper, False)), [], []
     with search.workers(1) as order:
@@ -136,12 +135,12 @@ def test_a_lost_life_ends_a_walk_and_every_emulated_frame_is_counted(fatal_steps
             (game.console.step(move), game.console.ale.lives())[1]
             for move in each["moves"].tolist()
         ]
-        taken.append((lives.index(5) + 1, 6) if fatal_steps and 5 in lives else (24, 0))
+        taken.append((lives.index(5) + 1, 6) if one_life and 5 in lives else (24, 0))
     assert state.search.steps == sum(steps for steps, _ in taken)
     is_taken, is_safe = state.search.method[1].sum(axis=1).tolist()
     assert is_taken == [steps for steps, _ in taken[-8:]]
     assert is_safe == [max(steps - dropped, 0) for steps, dropped in taken[-8:]]
-    assert (min(is_taken) < 24) == bool(fatal_steps)
+    assert (min(is_taken) < 24) == one_life
 
 
 def test_an_emulator_that_dies_gives_an_error_and_no_hang():

@@ -120,7 +120,9 @@ BY_NOVELTY = Part(
 )
 BY_CELLS = Part(title="--novelty cells", make=CellsConfig, options=options_of_class(CellsConfig))
 _NO_BONUS = {
-    CELLS: Part(title="cells", make=lambda env: None, options={}),
+    CELLS: Part(
+        title="cells", make=lambda env: None, options={}, presets=({"atari": {"past_death": 1}},)
+    ),
     RANDOM: Part(
         title="--novelty random",
         make=lambda env: random_novelty(),
