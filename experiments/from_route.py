@@ -3,6 +3,7 @@
 The policy is scored afterwards, from the true start and with sticky actions.
 """
 
+import functools
 from pathlib import Path
 
 import pandas as pd
@@ -15,9 +16,13 @@ GAME = "MontezumaRevenge"
 _MOST_STEPS = 4500
 
 
-def scored(out: Path, seed: int, searching: int, training: int, episodes: int) -> pd.DataFrame:
+def scored(
+    out: Path, seed: int, searching: int, training: int, episodes: int, **settings: float
+) -> pd.DataFrame:
     out /= str(seed)
-    found = pc.runs.search(out=out / "search", env=GAME, first_seed=seed, frames=searching)
+    found = pc.runs.search(
+        out=out / "search", env=GAME, first_seed=seed, frames=searching, **settings
+    )
     trained = pc.runs.train(
         out=out / "policy",
         from_route=found.folder,
@@ -44,12 +49,16 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 103))
     parser.add_argument("--searching", type=size, default="1M", help="frames")
     parser.add_argument("--training", type=size, default="9M", help="frames")
+    parser.add_argument("--past-death", type=float, default=0.0, help="the search's setting")
     parser.add_argument("--episodes", type=size, default=32, help="that score the policy")
     options = options_from(parser)
     path = options.out / "from_route.csv"
     for seed in options.seeds:
         labels = {"seed": seed, "searching": options.searching, "training": options.training}
-        grow_table(path, labels, scored, options.out, *labels.values(), options.episodes)
+        own = {"past_death": options.past_death}
+        out = options.out / f"past-death-{options.past_death:g}"
+        run = functools.partial(scored, out, **labels, episodes=options.episodes, **own)
+        grow_table(path, labels | own, run)
     print(pd.read_csv(path).to_string(index=False))
 
 

@@ -36,7 +36,8 @@ def area_weights(length: int, size: int) -> np.ndarray:
 def lives_to_lose(lives: Sequence[int], rewards: Sequence[int]) -> list[int]:
     """From each place of a route up to its next reward. `lives` has one more than `rewards`."""
     spare = [0] * len(lives)
-    for at in reversed(range(len(rewards))):
+    last_reward = max((at for at, reward in enumerate(rewards) if reward > 0), default=-1)
+    for at in range(last_reward, -1, -1):
         spare[at] = (lives[at + 1] < lives[at]) + (0 if rewards[at] > 0 else spare[at + 1])
     return spare
 
@@ -54,6 +55,8 @@ class Player:
     """One emulator. On the route, its episode ends if it loses a life that the route kept."""
 
     _stack: np.ndarray
+    _score: int
+    _spare_lives: int
 
     def __init__(self, game: str, config: AtariConfig, places: Sequence[Place], seed: int) -> None:
         self._console, self._config, self._places = Console(rom_of(game)), config, places

@@ -114,9 +114,9 @@ def test_moves_stick_as_ale_pys_frames_do():
     assert replaying.executed(np.array([5 + 18, 7 + 72, 2 + 36])).tolist() == [0, *[5] * 9, 2, 2]
 
 
-@pytest.mark.parametrize("one_life", [True, False])
-def test_a_lost_life_ends_a_walk_if_asked_and_every_emulated_frame_is_counted(one_life):
-    game = Game("MontezumaRevenge", GameConfig(one_life=True) if one_life else GameConfig())
+@pytest.mark.parametrize("past_death", [0, 0.25, 1])
+def test_a_lost_life_ends_its_share_of_walks_and_every_emulated_frame_is_counted(past_death):
+    game = Game("MontezumaRevenge", GameConfig(past_death=past_death))
     keeper = Method(
         init=lambda key, start, action: (start, np.zeros((2, 24, 8), bool)),
         choose=lambda state, key: (state, jax.tree.map(lambda x: x.repeat(8, 0), state[0])),
@@ -127,7 +127,7 @@ def test_a_lost_life_ends_a_walk_if_asked_and_every_emulated_frame_is_counted(on
     search, answers, orders = AtariSearch(game, Rounds(game.described(), keeper, False)), [], []
     with search.workers(1) as order:
         start = jax.jit(search.init)(jax.random.key(0))
-        state = search.advance(start, 600, lambda o: orders.append(o) or order(o), answers.append)
+        state = search.advance(start, 1500, lambda o: orders.append(o) or order(o), answers.append)
     taken = []
     for each in orders:
         game.console.restore(each["state"])
@@ -135,12 +135,19 @@ def test_a_lost_life_ends_a_walk_if_asked_and_every_emulated_frame_is_counted(on
             (game.console.step(move), game.console.ale.lives())[1]
             for move in each["moves"].tolist()
         ]
-        taken.append((lives.index(5) + 1, 6) if one_life and 5 in lives else (24, 0))
+        taken.append((lives.index(5) + 1, 6) if each["ends_at_death"] and 5 in lives else (24, 0))
+    outlasting = np.mean([not each["ends_at_death"] for each in orders])
+    assert abs(outlasting - past_death) <= 3 * np.sqrt(past_death * (1 - past_death) / len(orders))
     assert state.search.steps == sum(steps for steps, _ in taken)
     is_taken, is_safe = state.search.method[1].sum(axis=1).tolist()
     assert is_taken == [steps for steps, _ in taken[-8:]]
     assert is_safe == [max(steps - dropped, 0) for steps, dropped in taken[-8:]]
-    assert (min(is_taken) < 24) == one_life
+    assert (min(taken)[0] < 24) == (past_death < 1)
+
+
+@pytest.mark.parametrize(("novelty", "share"), [("cts", 0.25), ("random", 0.25), ("cells", 1)])
+def test_all_of_go_explores_walks_outlast_a_life_and_a_quarter_of_the_others(novelty, share):
+    assert configure_search(env="Pong", novelty=novelty).values["past_death"] == share
 
 
 def test_an_emulator_that_dies_gives_an_error_and_no_hang():

@@ -11,6 +11,7 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.agents import imitation
 from pseudocount_jax.agents.networks import ActorCritic
+from pseudocount_jax.envs.games import rom_of
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.search.backward import (
     NEXT_LIFE,
@@ -21,7 +22,8 @@ from pseudocount_jax.search.backward import (
     moved_marks,
     on_route,
 )
-from pseudocount_jax.search.backward_atari import atari_on_route
+from pseudocount_jax.search.backward_atari import atari_on_route, lives_to_lose
+from pseudocount_jax.search.console import Console
 from tests.lab import corridor
 
 KEY = jax.random.key(0)
@@ -351,6 +353,39 @@ def test_on_atari_the_frames_are_envpools_and_a_start_is_the_routes_own_state():
     _, shown = step(state, jnp.zeros(2, int), jnp.zeros(2, int))
     np.testing.assert_array_equal(shown.observation[1], world.env.reset(KEY)[1].observation[1])
     assert (shown.observation[1] != world.route.observe(0)).any()
+
+
+def test_the_lives_to_lose_are_counted_up_to_each_reward():
+    lives = [5, 4, 4, 3, 3, 4, 3, 3, 2]
+    rewards = [0, -1, 0, 7, 0, 2, 0, 0]
+    assert lives_to_lose(lives, rewards) == [2, 1, 1, 0, 1, 1, 0, 0, 0]
+
+
+def test_an_episode_may_lose_the_lives_that_its_route_does_and_no_more():
+    pytest.importorskip("ale_py")
+    console, actions = Console(rom_of("Breakout")), np.random.default_rng(12).integers(0, 4, 400)
+    frames, played = np.array(console.actions)[actions], []
+    for move in frames.tolist():
+        played.append((console.step(move), console.ale.lives()))
+    rewards, lives = np.array(played).T
+    paid = np.flatnonzero(rewards)
+    lost = -np.diff(lives[paid], prepend=5)
+    assert lost[1:].any()
+    config = pc.envs.AtariConfig(sticky_actions=0, frame_size=42)
+    world = atari_on_route("Breakout", 2, config, frames[: paid[-1] + 1].repeat(4), [0], None)
+    step, on = jax.jit(world.step), np.full(2, NO_START)
+    state, _ = step(world.env.reset(KEY)[0], np.zeros(2, int), np.ones(2, int))
+    # The second only serves, and misses every ball.
+    ends = []
+    for at in range(1, paid[-1] + 1):
+        state, shown = step(state, np.array([actions[at], 1]), on)
+        assert shown.reward[0] == rewards[at]
+        ends.append(shown.terminated.tolist())
+    assert np.any(ends, axis=0).tolist() == [False, True]
+    console.restore(console.start)
+    for move in [frames[0], *[1] * (1 + np.argmax(ends, axis=0)[1])]:
+        assert console.step(int(move)) == 0
+    assert 5 - console.ale.lives() == lost[0] + 1
 
 
 @pytest.mark.slow
