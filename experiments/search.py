@@ -16,7 +16,7 @@ METHODS: dict[str, dict] = {
     "default": {"novelty": "cts"},
     "one-life": {"novelty": "cts", "past_death": 0},
     "cells": {"novelty": "cells"},
-    "random": {"novelty": "random"},
+    "random": {"novelty": "random", "past_death": 0},
     "cts-alone": {"novelty": "cts", "walks": 8, "place_walks": 0},
     "simhash-alone": {"novelty": "simhash", "walks": 8, "place_walks": 0},
     "random-with-places": {"novelty": "random", "walks": 4, "place_walks": 8},

@@ -32,8 +32,8 @@ def with_observations(
 ) -> tuple[PyTree, Moments]:
     """Call it after learning, so that a rollout is learnt at the scale it was played at.
 
-    Pixels that a route never changes are scaled to 0. The count of lives is among them, and a
-    policy that saw it would know the route on its first life alone.
+    Pixels that a route never changes are scaled to 0. If it loses no life, their count is among
+    them, and a policy that saw that would know the route on its first life alone.
     """
     seen = rollout.outcome.observation.astype(jnp.float32)
     seen = seen.reshape(rollout.valid.size, *seen.shape[2:])

@@ -16,22 +16,25 @@ def cells(*values):
 
 
 def test_the_manuals_tables_of_searches_are_those_of_the_kept_results():
-    last = pd.read_csv(ROOT / "experiments/results/searches.csv").query("frame == frames == 2e6")
+    last = pd.read_csv(ROOT / "experiments/results/searches.csv").query("frame == frames")
     manual = MANUAL.replace("**", "")
-    for method, rows in last.query("game == 'MontezumaRevenge'").groupby("method"):
+    for (method, frames), rows in last.query("game == 'MontezumaRevenge'").groupby(
+        ["method", "frames"]
+    ):
         for column in rows.sort_values("seed")[["rooms", "best_score"]].to_numpy().T:
-            name = "by default" if method == "default" else f"`{method}`"
+            name = f"`{method}` | {frames // 10**6}M"
             assert f"{name} | {cells(*column, pd.Series(column).median())} |" in manual
     for game, rows in last.query("game != 'MontezumaRevenge'").groupby("game"):
         found = rows.groupby("method")[["best_score", "rooms"]].median()
-        found = found.loc[["default", "cells", "random"]].dropna(axis=1)
-        assert f"| {game} | {cells(*found.to_numpy().T.ravel())} |" in manual
+        found = found.loc[["default", "one-life", "cells", "random"]].dropna(axis=1)
+        for name, column in found.rename(columns={"best_score": "score"}).items():
+            assert f"| {game}, {name} | {cells(*column)} |" in manual
 
 
 def test_the_manuals_table_of_policies_is_that_of_the_kept_results():
     for row in pd.read_csv(ROOT / "experiments/results/from_route.csv").itertuples():
         mean = f"{cells(row.policy_mean)} ± {cells(row.policy_error)}"
-        assert f"| {row.seed} | {cells(row.route_score)} | {mean} |" in MANUAL
+        assert f"| {row.seed} | {row.past_death:g} | {cells(row.route_score)} | {mean} |" in MANUAL
 
 
 @pytest.mark.slow
