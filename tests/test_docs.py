@@ -70,7 +70,8 @@ def commands(page):
         assert Path(program).name in ("pseudocount", "python3", "source", "pip", "pytest"), line
         if Path(program).name == "pseudocount":
             smaller = REDUCED[arguments[0]] + ["--tuning-seeds=1"] * ("--tuning-seeds" in arguments)
-            if "--from-route" in arguments:  # a route is longer than these episodes
+            # A route is longer than these episodes, and a user's environment sets its own limit.
+            if re.search(r"--from-route|--env \w+:", line):
                 smaller = SMALL_RUN[:-1]
             yield [
                 *arguments,
