@@ -1,86 +1,135 @@
-"""How the rule "stop once the least expected loss is below a tolerance" does, in simulated tests.
+"""How much `pseudocount potential`'s rule really loses, at each true gap, in simulated tests.
 
-Each test has two arms, tried equally often. It is looked at from 20 trials an arm on, and again
-whenever they have grown by 5%. A test that has not stopped by the last look stops there.
+One arm is better than all the others by the gap. A test is looked at after each trial of its
+largest arm up to 100, and then whenever the trials have grown by 1%. The arms' sizes keep a fixed
+ratio, and the better arm takes each size in turn.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 
-import pseudocount_jax as pc
 from experiments.campaign import options_from, parser_for, size
-from experiments.tabular import seed_keys
+from pseudocount_jax.report.decisions import stopping
+from pseudocount_jax.report.decisions.stopping import Totals
 
-LOOKS = np.unique(np.ceil(20 * 1.05 ** np.arange(222)))  # to a million trials an arm
-TOLERANCES = 1e-3, 1e-4
-
-
-def least_loss(alpha: jax.Array, beta: jax.Array) -> jax.Array:
-    return pc.potential.bernoulli_expected_loss(alpha, beta).min()
-
-
-class Scenario(NamedTuple):
-    truth: tuple[float, float]  # the Beta distribution from which the true rates are drawn
-    prior: tuple[float, float]
-    measure: Callable[[jax.Array, jax.Array], jax.Array] = least_loss
-
-
-NEAR_10_PERCENT, NEAR_1_PERCENT = (100, 900), (25, 2475)
-SCENARIOS = {
-    "right prior": Scenario(NEAR_10_PERCENT, NEAR_10_PERCENT),
-    "flat prior": Scenario(NEAR_10_PERCENT, (1, 1)),
-    "prior at 30%": Scenario(NEAR_10_PERCENT, (300, 700)),
-    "prior 100 times too sure": Scenario(NEAR_10_PERCENT, (10_000, 90_000)),
-    "flat prior, rates near 1%": Scenario(NEAR_1_PERCENT, (1, 1)),
-    "flat prior, by the potential": Scenario(NEAR_10_PERCENT, (1, 1), pc.potential.bernoulli),
+GROWTH = 0.01
+GAPS = 0.5, 1, 2, 3, 4, 6, 10, 30  # in tolerances
+SHARES = {
+    "2 equal": (1, 1),
+    "1 to 10": (1, 0.1),
+    "1 to 100": (1, 0.01),
+    "5 equal": (1,) * 5,
+    "5 unequal": (1, 0.3, 0.1, 0.03, 0.01),
 }
+RATES = 0.001, 0.01, 0.1, 0.5
+# An order's amount is log-normal, with a mean of 1.
+ORDER_SPREAD = 1.0
+
+Draw = Callable[[np.random.Generator, np.ndarray, np.ndarray], Totals]
 
 
-def looks_at_one_test(scenario: Scenario, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """At each look: the rule's measure, and the rate that choosing the leader would really lose."""
-    rates_key, trials_key = jax.random.split(key)
-    rates = jax.random.beta(rates_key, *scenario.truth, (2,))
-    new_trials = np.diff(LOOKS, prepend=0)[:, None]
-    successes = jax.random.binomial(trials_key, new_trials, rates[None]).cumsum(axis=0)
-    alpha, beta = scenario.prior[0] + successes, scenario.prior[1] + LOOKS[:, None] - successes
-    return jax.vmap(scenario.measure)(alpha, beta), rates.max() - rates[alpha.argmax(axis=1)]
+class Outcome(NamedTuple):
+    loss: np.ndarray
+    trials: np.ndarray  # of the largest arm
 
 
-def outcomes(scenario: Scenario, keys: jax.Array) -> pd.DataFrame:
-    measures, losses = jax.device_get(
-        jax.lax.map(lambda key: looks_at_one_test(scenario, key), keys, batch_size=4)
-    )
-    rows = []
-    for tolerance in TOLERANCES:
-        is_below = measures < tolerance
-        stops = np.where(is_below.any(axis=1), is_below.argmax(axis=1), len(LOOKS) - 1)
-        lost = pd.Series(losses[np.arange(len(keys)), stops])
-        rows.append(
-            {
-                "tolerance": tolerance,
-                "wrong_arm": (lost > 0).mean(),
-                "mean_loss": lost.mean(),
-                "its_standard_error": lost.sem(),
-                "mean_stated": measures[np.arange(len(keys)), stops].mean(),
-                "median_trials": np.median(LOOKS[stops]),
-                "trials_of_9_in_10": np.quantile(LOOKS[stops], 0.9),
-                "never_stopped": 1 - is_below.any(axis=1).mean(),
-            }
+def conversions(random: np.random.Generator, trials: np.ndarray, rates: np.ndarray) -> Totals:
+    won = random.binomial(trials, rates).astype(float)
+    return Totals(1.0 * trials, won, won * (1 - won / np.maximum(trials, 1)), 0 * won, 0 * won, won)
+
+
+def orders(random: np.random.Generator, trials: np.ndarray, rates: np.ndarray) -> Totals:
+    won = random.binomial(trials, rates)
+    amounts = random.lognormal(-(ORDER_SPREAD**2) / 2, ORDER_SPREAD, won.sum())
+    owner, most = np.repeat(np.arange(won.size), won.ravel()), np.zeros(won.size)
+    np.maximum.at(most, owner, amounts)
+    total, squares = (np.bincount(owner, amounts**n, won.size).reshape(won.shape) for n in (1, 2))
+    squares = squares - total**2 / np.maximum(trials, 1)
+    return Totals(1.0 * trials, total, squares, 0.0 * won, most.reshape(won.shape), 1.0 * won)
+
+
+def looks() -> Iterator[int]:
+    trials = 1
+    while True:
+        yield trials
+        trials += max(1, int(GROWTH * trials))
+
+
+def tested(
+    draw: Draw, rates: np.ndarray, shares: tuple, tolerance: float | None, seed: int
+) -> Outcome:
+    """`rates` is [tests, arms]. With no tolerance, each look takes the command's default."""
+    random, is_binary = np.random.default_rng(seed), draw is conversions
+    totals = Totals(*(np.tile(field, (len(rates), 1)) for field in Totals.empty(len(shares))))
+    going, loss, sizes = np.arange(len(rates)), *np.zeros((2, len(rates)))
+    for size_now in looks():
+        new = np.floor(size_now * np.array(shares)) - totals.trials
+        totals = totals.plus(draw(random, new.astype(np.int64), rates[going]))
+        best, risks = stopping.risks(totals, is_binary)
+        stops = risks.sum(axis=1) < (tolerance or stopping.default_tolerance(totals, is_binary))
+        ended = going[stops]
+        loss[ended], sizes[ended] = (
+            rates[ended].max(axis=1) - rates[ended, best[stops, 0]],
+            size_now,
         )
-    return pd.DataFrame(rows)
+        going, totals = going[~stops], Totals(*(field[~stops] for field in totals))
+        if not len(going):
+            break
+    return Outcome(loss, sizes)
+
+
+def usual_tolerance(draw: Draw, rate: float) -> float:
+    """What the default comes to at this true rate."""
+    if draw is conversions:
+        return min(0.001, rate / 10)
+    return np.sqrt(rate * np.exp(ORDER_SPREAD**2) - rate**2) / 300
+
+
+def by_gap(
+    draw: Draw, rate: float, shares: tuple, tolerance: float | None, tests: int, seed: int
+) -> pd.DataFrame:
+    rows, unit = [], tolerance or usual_tolerance(draw, rate)
+    for better in sorted({shares.index(min(shares)), 0}):
+        for gap in GAPS:
+            rates = np.tile(rate + gap * unit * (np.arange(len(shares)) == better), (tests, 1))
+            loss, trials = tested(draw, rates, shares, tolerance, seed)
+            rows.append(
+                (gap, loss.mean() / unit, loss.std() / unit / tests**0.5, np.median(trials))
+            )
+    return pd.DataFrame(rows, columns=["gap", "mean_loss", "its_standard_error", "median_trials"])
 
 
 def main() -> None:
     parser = parser_for("stopping_rule", __doc__)
     parser.add_argument("--tests", type=size, default=4000)
+    parser.add_argument("--seed", type=int, default=100, help="the rule was tuned on seed 0")
     options = options_from(parser)
-    keys = seed_keys(range(options.tests))
-    table = pd.concat({name: outcomes(each, keys) for name, each in SCENARIOS.items()}).droplevel(1)
-    table.to_csv(options.out / "stopping_rule.csv", index_label="scenario", float_format="%.4g")
+    cases = [
+        *itertools.product([conversions], RATES, SHARES, [None]),
+        *itertools.product([conversions], [0.001], SHARES, [0.001]),
+        *itertools.product([conversions], [0.1], SHARES, [0.01]),
+        *itertools.product([orders], [0.001, 0.02], SHARES, [None]),
+    ]
+    worst = []
+    for draw, rate, arms, tolerance in cases:
+        table = by_gap(draw, rate, SHARES[arms], tolerance, options.tests, options.seed)
+        about = {"reward": draw.__name__, "rate": rate, "arms": arms, "tolerance": tolerance}
+        worst.append(about | table.loc[table.mean_loss.idxmax()].to_dict())
+    rates = np.random.default_rng(options.seed).beta(100, 900, (options.tests, 2))
+    loss, trials = tested(conversions, rates, (1, 1), 0.001, options.seed)
+    about = {
+        "reward": "conversions",
+        "rate": "Beta(100, 900)",
+        "arms": "2 equal",
+        "tolerance": 0.001,
+    }
+    worst.append(about | {"mean_loss": loss.mean() / 0.001, "median_trials": np.median(trials)})
+    table = pd.DataFrame(worst)
+    table.to_csv(options.out / "stopping_rule.csv", index=False, float_format="%.4g")
     print(table.to_string())
 
 

@@ -19,6 +19,7 @@ LAYERS = [
     "search",
     "testing",
     "agents",
+    "user_tables",
     "folder",
     "report",
     "runs",

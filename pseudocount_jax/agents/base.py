@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import optax
 
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax._settings import Settings, choice, count, number, setting, switch
 from pseudocount_jax.agents.episodes import EpisodeLog
@@ -23,9 +24,12 @@ class AgentConfig(Settings):
     discount: float = setting(0.99, number(0, 1), "γ")
     optimiser_epsilon: float = setting(1e-5, number(above=True), "ε of the optimiser")
     reward_clip: float = setting(
-        1.0, number(), "reward plus bonus is clipped to ± this; 0 is never"
+        1.0,
+        number(),
+        "reward plus bonus is clipped to ± this, unless the bonus exceeds it; 0 is never",
     )
     bonus_only: bool = setting(False, switch, "learn from the bonus alone; the score is still kept")
+    clips_any_bonus: bool = dataclasses.field(default_factory=is_legacy, init=False, repr=False)
 
 
 @pytree_dataclass

@@ -95,7 +95,7 @@ def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values)
     else:
         reward = clipped(config, game_reward(config, rollout))
         of_reward = advantages(reward, values.reward, final_values.reward)
-        of_bonus = advantages(clipped(config, rollout.bonus), values.bonus, final_values.bonus)
+        of_bonus = advantages(clipped(config, 0, rollout.bonus), values.bonus, final_values.bonus)
         advantage, bonus_target = of_reward + of_bonus, of_bonus + values.bonus
     batch = Batch(
         action=rollout.action,

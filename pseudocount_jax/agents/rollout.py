@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
 from pseudocount_jax.agents.base import AgentConfig, Metrics
@@ -73,12 +74,17 @@ def learning_reward(
     config: AgentConfig, rollout: Rollout, scale: jax.Array | float = 1
 ) -> jax.Array:
     """The game's reward over `scale`, plus the bonus, clipped as one."""
-    return clipped(config, game_reward(config, rollout) / scale + rollout.bonus)
+    return clipped(config, game_reward(config, rollout) / scale, rollout.bonus)
 
 
-def clipped(config: AgentConfig, reward: jax.Array) -> jax.Array:
+def clipped(config: AgentConfig, reward: ArrayLike, bonus: jax.Array | None = None) -> jax.Array:
+    """The clipped sum. A bonus that the clip would swallow by itself is added after it."""
     limit = jnp.where(config.reward_clip > 0, config.reward_clip, jnp.inf)
-    return jnp.clip(reward, -limit, limit)
+    together = jnp.clip(reward if bonus is None else reward + bonus, -limit, limit)
+    if bonus is None or config.clips_any_bonus:
+        return together
+    is_large = abs(bonus) > limit * (1 + 1e-5)  # one that reaches the limit may be rounded up
+    return jnp.where(is_large, jnp.clip(reward, -limit, limit) + bonus, together)
 
 
 def rollout_bytes(env: Environment, steps: int) -> int:

@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._numerics import saturating_add
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, static_field
 from pseudocount_jax.bonus.assembly import CountInfo, assemble, in_one_row
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.beyond import Beyond
 from pseudocount_jax.bonus.forms import FORMS
 from pseudocount_jax.counts import Recoding, pseudo_count
 from pseudocount_jax.density import DensityModel
@@ -21,6 +23,7 @@ from pseudocount_jax.errors import InputError
 class CountState:
     model: PyTree
     num_learnt: jax.Array | None  # kept only for `gain_decay`
+    beyond: Beyond | None = None
     observation_shape: tuple[int, ...] = static_field()
 
 
@@ -31,6 +34,7 @@ def from_density(
     beta: float | jax.Array = 0.05,
     form: str | Callable[[Recoding], jax.Array] = "inverse_sqrt",
     gain_decay: float | jax.Array | None = None,
+    beyond: Callable[[jax.Array], jax.Array] | None = None,
 ) -> Bonus:
     """The bonus β(N̂ + 0.01)^−1/2 (Bellemare et al. 2016, equation 4), with N̂ from `model`.
 
@@ -45,7 +49,11 @@ def from_density(
             Or give any function from a `Recoding` to what β multiplies.
         gain_decay: c, to replace the gain g of the nth observation by c·n^−1/2·max(g, 0)
             (Ostrovski et al. 2017). It suits a model whose step size does not fall.
+        beyond: for a `preprocess` that cuts a vector into bins, and puts the rest in the end bins.
+            From one observation, it gives each coordinate's signed distance from the bins, in
+            bins, and 0 within them. Such values are then counted apart.
     """
+    beyond = None if is_legacy() else beyond
     if not hasattr(model, "update_many"):
         raise InputError(f"model must be a DensityModel, such as pc.density.cts(), not {model!r}.")
     _checks.check_non_negative("beta", beta)
@@ -72,6 +80,7 @@ def from_density(
         return CountState(
             model=model.init(key),
             num_learnt=None if gain_decay is None else jnp.zeros((), jnp.int32),
+            beyond=Beyond.empty(jax.eval_shape(beyond, observation).size) if beyond else None,
             observation_shape=observation.shape,
         )
 
@@ -80,6 +89,10 @@ def from_density(
     ) -> tuple[CountState, jax.Array, CountInfo]:
         learnt, recoding = model.update_many(state.model, inputs(in_one_row(rollout)), mask.ravel())
         recoding = decayed(recoding, state, jnp.cumsum(mask.ravel(), dtype=jnp.int32))
+        if beyond and state.beyond:
+            distances = jax.vmap(beyond)(in_one_row(rollout))
+            tables, further = state.beyond.update_many(distances, mask.ravel())
+            state, recoding = dataclasses.replace(state, beyond=tables), _joint(recoding, further)
         num_learnt = jax.tree.map(
             lambda so_far: saturating_add(so_far, mask.sum()), state.num_learnt
         )
@@ -90,6 +103,20 @@ def from_density(
 
     def score(state: CountState, observations: jax.Array) -> jax.Array:
         recoding = jax.vmap(model.query, (None, 0))(state.model, inputs(observations))
-        return beta * reward_of(decayed(recoding, state, 1))
+        recoding = decayed(recoding, state, 1)
+        if beyond and (tables := state.beyond):
+            further = jax.vmap(lambda one: tables.update(beyond(one))[1])(observations)
+            recoding = _joint(recoding, further)
+        return beta * reward_of(recoding)
 
     return assemble(start, learn, score)
+
+
+def _joint(recoding: Recoding, further: Recoding) -> Recoding:
+    """Of x together with further variables."""
+    return dataclasses.replace(
+        recoding,
+        log_prob=recoding.log_prob + further.log_prob,
+        log_prob_after=recoding.log_prob_after + further.log_prob_after,
+        gain=recoding.gain + further.gain,
+    )

@@ -11,7 +11,7 @@ from pseudocount_jax._pytree import PyTree, strongly_typed, tree_where
 from pseudocount_jax.bonus.base import Transition, TransitionBonus
 from pseudocount_jax.bonus.screening import are_sound, batch_shape
 from pseudocount_jax.bonus.transitions import checked
-from pseudocount_jax.bonus.unread import readable
+from pseudocount_jax.bonus.unread import by_name
 from pseudocount_jax.bonus.wrapping import Result, with_both_updates
 from pseudocount_jax.errors import InputError
 
@@ -79,4 +79,4 @@ def from_step(
 
 
 def _as_arrays(steps: Any) -> Transition:
-    return jax.tree.map(jnp.asarray, readable(checked(steps)))
+    return jax.tree.map(jnp.asarray, by_name(checked(steps)))

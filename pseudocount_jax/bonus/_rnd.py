@@ -97,6 +97,11 @@ def rnd(
             observations, mask = row
             inputs = features(observations, state.layout, shape)
 
+            moments = state.moments.centred_on(inputs, mask).add(inputs, mask)
+            # The first step has no earlier ones to take its scale from.
+            known = tree_where(state.moments.count > 0, state.moments, moments)
+            state = dataclasses.replace(state, moments=known)
+
             def loss(predictor: tuple[Linear, ...]) -> tuple[jax.Array, jax.Array]:
                 errors = jnp.where(mask, _errors(state, predictor, inputs), 0)
                 return errors.sum() / jnp.maximum(mask.sum(dtype=jnp.float32), 1), errors
@@ -108,7 +113,6 @@ def rnd(
             predictor, optimiser = tree_where(
                 mask.any(), (predictor, optimiser), (state.predictor, state.optimiser)
             )
-            moments = state.moments.add(inputs, mask)
             changes = {"predictor": predictor, "optimiser": optimiser, "moments": moments}
             return dataclasses.replace(state, **changes), errors
 

@@ -22,6 +22,7 @@ from pseudocount_jax.bonus.features import (
     settle_layout,
 )
 from pseudocount_jax.bonus.sketch import ROWS, Sketch
+from pseudocount_jax.bonus.unread import WideIntegers
 from pseudocount_jax.errors import InputError
 
 _VECTOR_BITS, _FRAME_BITS = 32, 128
@@ -137,12 +138,13 @@ def simhash(
         counts = state.sketch.counts(hashes(state, observations))
         return scale * jax.lax.rsqrt(counts.astype(jnp.float32) + 1)
 
-    bonus = assemble(start, learn, score)
+    bonus = assemble(start, learn, score, counts_exactly=exact is not False)
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
         state = bonus.init(key, observation, num_envs=num_envs)
         is_bare_number = limits is None and not exact and math.prod(state.observation_shape) == 1
-        if is_bare_number and not _checks.is_traced(observation) and np.asarray(observation) % 1:
+        is_concrete = not (isinstance(observation, WideIntegers) or _checks.is_traced(observation))
+        if is_bare_number and is_concrete and np.asarray(observation) % 1:
             raise InputError(
                 "Without bounds, SimHash sees only the sign of a single real number. Give"
                 " bounds=(low, high), or use pc.bonus.binned. If it takes few values, give"

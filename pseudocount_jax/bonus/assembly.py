@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
 from pseudocount_jax.bonus.base import Bonus, Transition
-from pseudocount_jax.bonus.unread import NotNumbers, readable
+from pseudocount_jax.bonus.unread import NotNumbers, WideIntegers, readable
 from pseudocount_jax.bonus.wrapping import Result, with_both_updates
 from pseudocount_jax.errors import InputError
 
@@ -36,6 +36,7 @@ def assemble(
     score: Callable[[Any, jax.Array], jax.Array],
     *,
     largest: float | None = None,
+    counts_exactly: bool = False,
 ) -> Bonus:
     """A bonus from three functions that are given only finite arrays of the right shape.
 
@@ -44,10 +45,11 @@ def assemble(
         learn: `(state, rollout [T, N, ...], mask [T, N]) -> (state, reward, info)`.
         score: `(state, observations [N, ...]) -> reward`.
         largest: an observation with a larger entry counts as infinite.
+        counts_exactly: whether whole numbers name states, so that their sizes do not matter.
     """
 
     def screened(state: Any, observations: Any, rank: int) -> tuple[jax.Array, jax.Array]:
-        observations, axes = _as_array(observations), ("T", "N")[-rank:]
+        observations, axes = _as_array(observations, counts_exactly), ("T", "N")[-rank:]
         _check_batch(observations.shape, axes, state.observation_shape)
         if not jnp.issubdtype(observations.dtype, jnp.inexact):
             return observations, jnp.ones(observations.shape[:rank], bool)
@@ -58,7 +60,7 @@ def assemble(
         return tree_where(usable, observations, jnp.zeros_like(observations)), usable
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
-        observation = _as_array(observation)
+        observation = _as_array(observation, counts_exactly)
         state = start(key, observation)
         # A trace, so that an observation that does not suit is refused here and now.
         jax.eval_shape(score, state, observation[None])
@@ -89,18 +91,19 @@ def in_one_row(rollout: jax.Array) -> jax.Array:
     return rollout.reshape(rollout.shape[0] * rollout.shape[1], *rollout.shape[2:])
 
 
-def _as_array(observations: Any) -> jax.Array:
+def _as_array(observations: Any, counts_exactly: bool) -> jax.Array:
     if isinstance(observations, Transition):
         raise InputError(
             "This bonus takes observations. To give it transitions, wrap it in"
             " pc.bonus.on_transitions(bonus)."
         )
     observations = readable(observations)
+    if isinstance(observations, WideIntegers):
+        observations = observations.names if counts_exactly else observations.sizes
     if isinstance(observations, NotNumbers):
         raise InputError(
             "This bonus takes an array of numbers, not text or ragged lists. Pick another part of"
-            " the observation with pc.bonus.select(bonus, 'name'). Integers beyond 32 bits need"
-            " JAX_ENABLE_X64=1."
+            " the observation with pc.bonus.select(bonus, 'name')."
         )
     leaves, structure = jax.tree.flatten(observations)
     is_numbers = isinstance(observations, list) and all(

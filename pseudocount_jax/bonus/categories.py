@@ -1,5 +1,6 @@
 """Grids whose small numbers name things, as MiniGrid's do, and are no brightness."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax import _checks
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.wrapping import Result, update_of, with_both_updates
 from pseudocount_jax.errors import InputError
 
 # A picture this small and this dark would be blank to the eye.
-_LONGEST_SIDE, _MOST_CATEGORIES = 32, 32
+_LONGEST_SIDE, MOST_CATEGORIES = 32, 32
 # Fewer numbers may well be a position near the origin.
 _FEWEST_CELLS = 16
 
@@ -24,7 +27,7 @@ def is_small(shape: tuple[int, ...]) -> bool:
 
 def are_categories(rows: Any) -> Any:
     """[n, size] -> [n]."""
-    return ((rows >= 0) & (rows < _MOST_CATEGORIES)).all(axis=1)
+    return ((rows >= 0) & (rows < MOST_CATEGORIES)).all(axis=1)
 
 
 def are_whole(rows: jax.Array) -> jax.Array:
@@ -34,27 +37,53 @@ def are_whole(rows: jax.Array) -> jax.Array:
     return (rows == jnp.round(rows)).all(axis=1)
 
 
-def refusing_categories(name: str, bonus: Bonus, merges: Callable[[np.ndarray], Any]) -> Bonus:
-    """`bonus`, whose `init` refuses a concrete example that is such a grid, if it `merges` them."""
+def may_be_grids(observations: Any, batch_rank: int) -> bool:
+    if not isinstance(observations, jax.Array | np.ndarray) or observations.dtype.kind not in "iu":
+        return False
+    shape = observations.shape[batch_rank:]
+    return math.prod(shape) >= _FEWEST_CELLS and (len(shape) == 1 or is_small(shape))
+
+
+def refusing_categories(name: str, bonus: Bonus, merges: Callable[[jax.Array], Any]) -> Bonus:
+    """`bonus`, which refuses such a grid where it `merges` its values, as rows [n, size] -> [n].
+
+    A concrete one raises. A traced one teaches nothing, and earns NaN.
+    """
+    if is_legacy():
+        return bonus
+
+    def refused(observations: Any, rank: int, used: Any = True) -> jax.Array:
+        batch = observations.shape[:rank]
+        rows = jnp.asarray(observations).reshape(-1, math.prod(observations.shape[rank:]))
+        are_grids = are_categories(rows) & (rows.min(axis=1) < rows.max(axis=1)) & merges(rows)
+        are_grids = are_grids.reshape(batch) & used
+        if not _checks.is_traced(are_grids) and are_grids.any():
+            raise InputError(
+                f"This observation's values are all at most {rows[are_grids.argmax()].max()}, so"
+                f" they look like categories, which {name} would not tell apart."
+                " pc.bonus.simhash(layout='vector') counts each such state exactly. If they are a"
+                " picture, scale them to 0–255."
+            )
+        return are_grids
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
         state = bonus.init(key, observation, num_envs=num_envs)
-        if _checks.is_traced(observation):
-            return state
-        example = np.asarray(observation)
-        is_grid = (
-            example.dtype.kind in "iu"
-            and example.size >= _FEWEST_CELLS
-            and (example.ndim == 1 or is_small(example.shape))
-            and are_categories(example.reshape(1, -1))
-            and example.min() < example.max()
-        )
-        if is_grid and merges(example):
-            raise InputError(
-                f"This observation's values are all at most {example.max()}, so they look like"
-                f" categories, which {name} would not tell apart. pc.bonus.simhash(layout='vector')"
-                " counts each such state exactly. If they are a picture, scale them to 0–255."
-            )
+        if may_be_grids(observation, 0):
+            refused(observation, 0)
         return state
 
-    return bonus._replace(init=init)
+    def learn(rank: int, state: PyTree, seen: PyTree, mask: Any, first: Any) -> Result:
+        update = update_of(bonus, rank)
+        if not may_be_grids(seen, rank):
+            return update(state, seen, mask, first=first)
+        mask = _checks.as_flags("mask", mask, seen.shape[:rank])
+        are_grids = refused(seen, rank, mask)
+        state, *results = update(state, seen, mask & ~are_grids, first=first)
+        reward, info = jax.tree.map(lambda leaf: jnp.where(are_grids, jnp.nan, leaf), results)
+        return state, reward, info
+
+    def query(state: PyTree, seen: PyTree) -> jax.Array:
+        reward = bonus.query(state, seen)
+        return jnp.where(refused(seen, 1), jnp.nan, reward) if may_be_grids(seen, 1) else reward
+
+    return with_both_updates(init, learn, query)

@@ -1,5 +1,6 @@
 """What a run logs of a bonus's `info`."""
 
+import collections
 import functools
 import re
 
@@ -19,6 +20,14 @@ def overflow_of(info: PyTree, shape: tuple[int, ...]) -> jax.Array:
     parts = jax.tree.leaves(info, is_leaf=lambda part: isinstance(part, CountInfo))
     shares = [part.overflow for part in parts if isinstance(part, CountInfo)]
     return functools.reduce(jnp.fmax, shares, jnp.zeros(shape, jnp.float32))
+
+
+def fullness_of(info: PyTree, mask: jax.Array) -> jax.Array:
+    """[2] the most `overflow` and `memory_full` of any part, among the items of `mask`."""
+    scalars = scalars_of(info, mask.shape)
+    flags = [scalars[name] for name in scalars if name.endswith("memory_full")]
+    each = overflow_of(info, mask.shape), functools.reduce(jnp.fmax, flags, jnp.zeros(mask.shape))
+    return jnp.nanmax(jnp.where(mask[None], jnp.stack(each), 0), axis=(1, 2)).astype(jnp.float32)
 
 
 def scalars_of(info: PyTree, shape: tuple[int, ...]) -> dict[str, jax.Array]:
@@ -44,4 +53,7 @@ def scalars_of(info: PyTree, shape: tuple[int, ...]) -> dict[str, jax.Array]:
         scalars[name] = jnp.broadcast_to(jnp.expand_dims(jnp.float32(part), spare_axes), shape)
     if len(scalars) > _MOST_SCALARS:
         raise InputError(f"A bonus's info may hold {_MOST_SCALARS} numbers, not {len(scalars)}.")
-    return scalars
+    # A term of a sum keeps its own names, unless another has one of them too.
+    own = {name: re.sub(r"(?<![^_])infos_\d+_", "", name) for name in scalars}
+    uses = collections.Counter(own.values())
+    return {own[name] if uses[own[name]] == 1 else name: scalars[name] for name in scalars}

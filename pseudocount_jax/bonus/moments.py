@@ -1,5 +1,7 @@
 """A running mean and variance that float32 keeps right over any length of run."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 
@@ -8,7 +10,7 @@ from pseudocount_jax._pytree import pytree_dataclass, tree_where
 
 # Larger values could overflow the sum of squares.
 LARGEST = 1e14
-_CLIP, _VARIANCE_FLOOR = 5, 1e-8
+_CLIP = 5
 
 
 @pytree_dataclass
@@ -33,8 +35,13 @@ class Moments:
 
     def standardised(self, values: jax.Array) -> jax.Array:
         """How many deviations `values` [n, ...] lie from the mean, clipped to ±5."""
-        scale = jax.lax.rsqrt(self.variance + _VARIANCE_FLOOR)
+        scale = jax.lax.rsqrt(jnp.maximum(self.variance, jnp.finfo(jnp.float32).tiny))
         return jnp.clip((values - self.mean[None]) * scale[None], -_CLIP, _CLIP)
+
+    def centred_on(self, values: jax.Array, mask: jax.Array) -> "Moments":
+        """Call it before `add`, for a number that never varies to have a variance of exactly 0."""
+        mean = jnp.where((self.count == 0) & mask.any(), values[mask.argmax()], self.mean)
+        return dataclasses.replace(self, mean=mean)
 
     def add(self, values: jax.Array, mask: jax.Array | None = None) -> "Moments":
         """Takes in the `values` [n, ...] where `mask` [n] is true (Chan et al. 1979)."""

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax import _checks
+from pseudocount_jax.bonus.categories import MOST_CATEGORIES
 from pseudocount_jax.errors import InputError
 
 # The axes of one observation. In a stack, the newest frame is last.
@@ -69,23 +70,30 @@ def coarse_frames(
     return lambda observation: quantise(average_to(grey_frame(observation, layout), shape), levels)
 
 
-def merges_values(example: np.ndarray, layout: str, levels: int = 256) -> bool:
-    """Whether turning it grey and cutting it to `levels` would confuse values that it has."""
-    values = np.unique(example).astype(int)
-    return "RGB" in LAYOUTS.get(layout, ()) or len(set(values * levels // 256)) < len(values)
+def merges_values(rows: jax.Array, layout: str, levels: int = 256) -> jax.Array:
+    """[n] whether turning each row of categories grey, and cutting it to `levels`, confuses any."""
+    values = np.arange(MOST_CATEGORIES)
+    bands = values * levels // 256
+    if "RGB" in LAYOUTS.get(layout, ()) or len(set(bands)) == len(values):
+        return jnp.full(len(rows), "RGB" in LAYOUTS.get(layout, ()))
+    has = (rows[:, :, None] == values[None, None]).any(axis=1)
+    in_band = bands[None, :, None] == np.unique(bands)[None, None]
+    return ((has[:, :, None] & in_band).sum(axis=1) > 1).any(axis=1)
 
 
 def average_to(frame: jax.Array, shape: tuple[int, int]) -> jax.Array:
-    """Resizes a uint8 frame by averaging over areas, rounded down.
+    """Resizes a frame by averaging over areas. A uint8 one is rounded down.
 
-    The sums are whole numbers, so a flat patch on the edge between two levels falls on the same
+    Its sums are whole numbers, so a flat patch on the edge between two levels falls on the same
     side of it everywhere, and on every kind of device.
     """
     if frame.size > _MAX_PIXELS:
         raise InputError(f"A frame may have {_MAX_PIXELS:,} pixels, not {frame.size:,}. Shrink it.")
-    sums, row_weight = _sum_over_spans(frame.astype(jnp.uint32), shape[0], axis=0)
+    is_bytes = frame.dtype == jnp.uint8
+    sums, row_weight = _sum_over_spans(frame.astype(jnp.uint32) if is_bytes else frame, shape[0], 0)
     sums, column_weight = _sum_over_spans(sums, shape[1], axis=1)
-    return (sums // (row_weight * column_weight)).astype(jnp.uint8)
+    weight = row_weight * column_weight
+    return (sums // weight).astype(jnp.uint8) if is_bytes else sums / weight
 
 
 def quantise(frame: jax.Array, levels: int) -> jax.Array:
@@ -102,10 +110,10 @@ def _sum_over_spans(image: jax.Array, size: int, axis: int) -> tuple[jax.Array, 
     common = math.gcd(length, size)
     cell, span = size // common, length // common
     starts = np.arange(size) * span
-    total = jnp.zeros((), jnp.uint32)
+    total = jnp.zeros((), image.dtype)
     for tap in range(math.ceil((span + cell - 1) / cell)):
         source = starts // cell + tap
         overlap = np.minimum(starts + span, (source + 1) * cell) - np.maximum(starts, source * cell)
-        weight = np.expand_dims(overlap.clip(min=0).astype(np.uint32), 1 - axis)
+        weight = np.expand_dims(overlap.clip(min=0).astype(image.dtype), 1 - axis)
         total += weight * jnp.take(image, source, axis=axis, mode="clip")
     return total, span

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from pseudocount_jax import _checks, density
 from pseudocount_jax.bonus._from_density import from_density
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.beyond import distance_beyond
 from pseudocount_jax.bonus.categories import refusing_categories
 from pseudocount_jax.bonus.features import checked_bounds
 from pseudocount_jax.bonus.forms import capped_inverse_sqrt
@@ -102,7 +103,8 @@ def binned(
 
     Args:
         beta: the scale β.
-        bounds: (low, high), with an entry for each coordinate. Values beyond go in the end bins.
+        bounds: (low, high), with an entry for each coordinate. Values beyond them are counted
+            too, each coordinate apart from the others.
         bins: how many equal bins, for all coordinates or for each.
         parents: for each coordinate, those that it depends on. By default they are independent,
             so a new combination of familiar values is not new.
@@ -118,16 +120,21 @@ def binned(
     sizes = [_checks.check_size("bins", size) for size in np.broadcast_to(bins, low.shape).tolist()]
     spans = np.array(sizes, np.float32)
 
-    def preprocess(observation: jax.Array) -> jax.Array:
+    def place(observation: jax.Array) -> jax.Array:
         _checks.check_shape("To match bounds, one observation", observation, low.shape)
-        place = (observation.astype(jnp.float32) - low) / (high - low) * spans
-        return jnp.clip(place, 0, spans - 1).astype(jnp.int32)
+        return (observation.astype(jnp.float32) - low) / (high - low) * spans
 
-    # With no prior, one state seen alone would have probability 1, and an infinite count.
-    model = density.factored(sizes, parents, prior=1 / max(sizes))
-    bonus = from_density(model, preprocess, beta=beta * soundness, form=form)
+    bonus = from_density(
+        # With no prior, one state seen alone would have probability 1, and an infinite count.
+        density.factored(sizes, parents, prior=1 / max(sizes)),
+        lambda observation: jnp.clip(place(observation), 0, spans - 1).astype(jnp.int32),
+        beta=beta * soundness,
+        form=form,
+        beyond=lambda observation: distance_beyond(place(observation), spans),
+    )
 
-    def all_in_first_bins(grid: np.ndarray) -> bool:
-        return not _checks.is_traced(bounds) and ((grid - low) * spans < high - low).all()
+    def all_in_first_bins(rows: jax.Array) -> jax.Array:
+        places = jax.vmap(place)(rows)
+        return ((places >= 0) & (places < 1)).all(axis=1)
 
     return refusing_categories("binned", bonus, all_in_first_bins)

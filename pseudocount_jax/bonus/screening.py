@@ -15,7 +15,7 @@ from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus, Transition, TransitionBonus
 from pseudocount_jax.bonus.transitions import checked
-from pseudocount_jax.bonus.unread import NotNumbers, readable
+from pseudocount_jax.bonus.unread import NotNumbers, by_name
 from pseudocount_jax.bonus.wrapping import Result, check_envs, required_envs, with_both_updates
 from pseudocount_jax.errors import InputError
 
@@ -143,7 +143,7 @@ def _as_arrays(name: str, observations: Any) -> PyTree:
         return _checks.at_least_float32(part)
 
     return jax.tree.map(
-        as_array, readable(observations), is_leaf=lambda part: isinstance(part, NotNumbers | list)
+        as_array, by_name(observations), is_leaf=lambda part: isinstance(part, NotNumbers | list)
     )
 
 

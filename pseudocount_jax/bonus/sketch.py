@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._numerics import saturating_add
@@ -52,6 +53,12 @@ class Sketch:
         mixed = (hashes ^ (hashes >> 16)) * jnp.uint32(0x9E3779B1)
         columns = ((mixed ^ (mixed >> 15)) % size).astype(jnp.int32)
         return columns + size * jnp.arange(ROWS, dtype=jnp.int32)[None]
+
+
+def widened(cells: np.ndarray, length: int) -> np.ndarray:
+    """A sketch's cells [..., n], repeated up to a multiple of n. Every code keeps its count."""
+    rows = cells.reshape(*cells.shape[:-1], ROWS, -1)
+    return np.tile(rows, max(1, length // cells.shape[-1])).reshape(*cells.shape[:-1], -1)
 
 
 def hash_values(values: jax.Array, salts: ArrayLike) -> jax.Array:

@@ -6,7 +6,7 @@ from typing import Any
 from pseudocount_jax.cli.flags import add_fields
 from pseudocount_jax.report import decide
 from pseudocount_jax.report.decisions.decision import loss_text
-from pseudocount_jax.report.decisions.entry import DecisionSettings
+from pseudocount_jax.report.decisions.settings import DecisionSettings
 from pseudocount_jax.report.text import plain_table
 
 _HEADINGS = ["arm", "trials", "estimate", "95% from", "to", "chance of being best", "expected loss"]
@@ -18,15 +18,14 @@ def add_to(commands: Any) -> None:
         help="say from the log of an A/B test whether it may stop",
         description="Reads a row for each trial (arm,reward), or each arm's totals"
         " (arm,trials,successes or arm,trials,mean,std). Prints each arm's chance of being best and"
-        " its expected loss, and says whether the least loss is below the tolerance. The greater"
-        " reward is the better.",
+        " its expected loss, and says whether the risk of stopping is below the tolerance.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
     parser.set_defaults(_run=_run)
     parser.add_argument("log", metavar="CSV", help="the log")
     parser.add_argument("--out", default="figures", help="where the figures go (figures)")
-    add_fields(parser, DecisionSettings, lists=["prior"])
+    add_fields(parser, DecisionSettings, lists=["prior", "arms"])
 
 
 def _run(log: str, out: str, **settings: Any) -> None:
@@ -41,6 +40,7 @@ def _run(log: str, out: str, **settings: Any) -> None:
         probability_best=arms.probability_best.map("{:.4f}".format),
         expected_loss=[loss_text(loss, decision.potential) for loss in arms.expected_loss],
     )
+    print(decision.reading, end="\n\n")
     print(plain_table(shown.set_axis(_HEADINGS, axis=1)), end="\n\n")
     print(
         f"The exploration potential is {decision.potential:.3g}, and MinEP would try"

@@ -71,6 +71,4 @@ def _summarise(results: SearchResults) -> None:
             f"seed {seed}:",
             f"failed. {results.failures[seed]}" if seed in results.failures else line,
         )
-    if not results.settings["whole_episodes"] and (scores == 0).all():
-        print("No route beat taking no step. If every step costs, give --whole-episodes.")
     print(NO_POLICY, f"The results are in {results.folder}", sep="\n")

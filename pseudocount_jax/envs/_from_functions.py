@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
 from pseudocount_jax._turns import most_of_any_seed
+from pseudocount_jax.bonus.memory import with_rows
 from pseudocount_jax.envs.base import Environment, TimeStep, checked_actions, first_timestep
 from pseudocount_jax.envs.pictures import with_picture
 from pseudocount_jax.errors import InputError
@@ -37,11 +38,12 @@ def from_functions(
     position: Callable[[Any], jax.Array] | None = None,
     picture: Callable[[jax.Array], jax.Array] | None = None,
     picture_levels: int | None = None,
+    slow_reset: bool = False,
 ) -> Environment:
     """N copies of an environment that is written for one, and that does not reset itself.
 
     This adds the reset steps, cuts episodes short, and shows each one's true last observation.
-    Observations are cast to float32, so scale them to about [−1, 1], and make categories one-hot.
+    Observations are cast to float32, so make categories one-hot.
 
     >>> def reset(key):
     ...     return 0, jnp.zeros(1)
@@ -65,6 +67,8 @@ def from_functions(
         position: `state -> [2]`, the row and column of an agent in a grid, for `evaluate`'s map.
         picture: as in `Environment`. By default an observation is drawn as one row.
         picture_levels: likewise.
+        slow_reset: reset only the environments whose episodes ended, one after another. That is
+            faster where a reset costs many steps, and changes no result.
     """
     num_envs = _checks.check_size("num_envs", num_envs)
     limit = _checks.check_size("max_episode_steps", max_episode_steps)
@@ -93,20 +97,29 @@ def from_functions(
         state = FunctionsState(inner=inner, steps=steps, ended=steps > 0, key=keys[0])
         return state, first_timestep(observation)
 
+    def with_resets(resetting: jax.Array, keys: jax.Array, stepped: tuple) -> tuple:
+        if not slow_reset:
+            return jax.lax.cond(
+                most_of_any_seed(resetting.any()),  # in most steps, none is due
+                lambda stepped: tree_where(resetting, jax.vmap(reset_one)(keys), stepped),
+                lambda stepped: stepped,
+                stepped,
+            )
+        due = jnp.nonzero(resetting, size=num_envs, fill_value=num_envs)[0]
+
+        def reset_next(turn: jax.Array, stepped: tuple) -> tuple:
+            fresh = jax.tree.map(lambda leaf: leaf[None], reset_one(keys[due[turn] % num_envs]))
+            return with_rows(stepped, due[turn][None], fresh, due[turn][None] < num_envs)
+
+        return jax.lax.fori_loop(0, most_of_any_seed(resetting.sum()), reset_next, stepped)
+
     def step_all(state: FunctionsState, actions: ArrayLike) -> tuple[FunctionsState, TimeStep]:
         actions, valid = checked_actions(env, actions)
         keys, resetting = jax.random.split(state.key, num_envs + 1), state.ended
         inner, observation, reward, terminated, truncated = jax.vmap(step_one)(
             keys[1:], state.inner, actions
         )
-        # A reset can cost many steps, and in most steps none is due.
-        inner, observation = jax.lax.cond(
-            most_of_any_seed(resetting.any()),
-            lambda *stepped: tree_where(resetting, jax.vmap(reset_one)(keys[1:]), stepped),
-            lambda *stepped: stepped,
-            inner,
-            observation,
-        )
+        inner, observation = with_resets(resetting, keys[1:], (inner, observation))
         steps = jnp.where(resetting, 0, state.steps + 1)
         timestep = TimeStep(
             observation=observation,

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax.envs._from_functions import from_functions
 from pseudocount_jax.envs.base import Environment, TaskConfig
 from pseudocount_jax.envs.cells import MINIGRID_CELLS, Cells
@@ -22,6 +23,7 @@ from pseudocount_jax.envs.package_names import (
     import_package,
 )
 from pseudocount_jax.envs.pictures import planes_picture
+from pseudocount_jax.errors import InputError
 
 _NEVER = 2**31 - 1
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -88,10 +90,11 @@ def navix(name: str, num_envs: int, config: TaskConfig | None = None) -> Environ
     Args:
         name: such as "Navix-DoorKey-8x8-v0".
         num_envs: the environments of each seed.
-        config: the episode limit.
+        config: the episode limit. By default it is that of MiniGrid's task of the same name.
     """
     name, package = find_navix(name), import_package("navix")
     env = package.make(name, observation_fn=package.observations.symbolic_first_person)
+    env = env if is_legacy() else _with_minigrids_ends(name, env, package)
     env = env.replace(max_steps=_limit(config, env.max_steps))
 
     def reset(key: jax.Array) -> tuple:
@@ -115,6 +118,22 @@ def navix(name: str, num_envs: int, config: TaskConfig | None = None) -> Environ
         position=lambda timestep: timestep.state.get_player().position,
         picture=MINIGRID_CELLS.picture,
         picture_levels=MINIGRID_CELLS.levels,
+    )
+
+
+def _with_minigrids_ends(name: str, env: Any, package: Any) -> Any:
+    """navix cuts every task at 100 steps, and lets the agent walk through DistShift's lava."""
+    if "KeyCorridor" in name:
+        raise InputError(
+            f"{name} cannot be solved, as navix pays for a goal that it does not place. Use"
+            f" {name.replace('Navix', 'MiniGrid')}."
+        )
+    if "DistShift" in name:
+        ends = package.terminations
+        env = env.replace(termination_fn=ends.compose(ends.on_goal_reached, ends.on_lava_fall))
+    steps_a_cell = 10 if "DoorKey" in name else 4
+    return env.replace(
+        max_steps=100 if "FourRooms" in name else steps_a_cell * env.height * env.width
     )
 
 

@@ -13,14 +13,25 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._checks import check_size
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax.envs.base import Environment, TaskConfig, TimeStep, checked_actions
 from pseudocount_jax.envs.cells import MINIGRID_CELLS
 from pseudocount_jax.envs.emulator import Emulator, check_distinct, pool_maker
-from pseudocount_jax.envs.package_names import find_control, find_minigrid, import_package
+from pseudocount_jax.envs.multiroom import multiroom
+from pseudocount_jax.envs.names import suite_of
+from pseudocount_jax.envs.package_names import (
+    MULTIROOM,
+    find_control,
+    find_minigrid,
+    find_multiroom,
+    import_package,
+    multirooms,
+)
 from pseudocount_jax.envs.pictures import with_picture
 
 _MINIGRID_BYTES, _CONTROL_BYTES = 100_000, 5_000_000  # of one environment, rounded up
+_WIDEST_ACTION = 1e6
 
 
 @pytree_dataclass
@@ -51,10 +62,12 @@ def minigrid(
 ) -> Environment:
     """A MiniGrid task. An observation is the agent's own 7×7 view, one-hot, without the mission.
 
-    Like `atari`, it is not pure, and takes the same `seeds` and `streams`.
+    Like `atari`, it is not pure, and takes the same `seeds` and `streams`. MultiRoom is written in
+    JAX, and ignores them.
 
     Args:
-        name: such as "MiniGrid-DoorKey-8x8-v0".
+        name: such as "MiniGrid-DoorKey-8x8-v0". "MiniGrid-MultiRoom-N7-S4-v0" has 7 rooms of
+            side 4 or less.
         num_envs: the environments of each seed.
         config: the episode limit, on which the reward depends too.
     """
@@ -84,6 +97,8 @@ def dm_control(
 def minigrid_pool(
     name: str, num_envs: int, config: TaskConfig, seeds: Sequence[int], streams: Any
 ) -> Environment:
+    if suite_of(name) == MULTIROOM and not is_legacy():
+        return multiroom(*multirooms()[find_multiroom(name)], num_envs, config.max_episode_steps)
     name = find_minigrid(name)
     spec = _spec(name, config)
     view = spec.observation_space["image"].shape
@@ -113,6 +128,9 @@ def control_pool(
     name = find_control(name)
     spec = _spec(name, config)
     parts, box = sorted(spec.observation_space), spec.action_space
+    # LQR's actions have no bounds, which EnvPool gives as ±10¹⁰.
+    is_unbounded = (box.high - box.low > _WIDEST_ACTION) & (not is_legacy())
+    low, high = np.where(is_unbounded, -1, box.low), np.where(is_unbounded, 1, box.high)
 
     def read(seen: dict[str, np.ndarray], info: Any) -> tuple[np.ndarray, np.ndarray]:
         rows = [seen[part].reshape(len(seen[part]), -1) for part in parts]
@@ -130,7 +148,7 @@ def control_pool(
         show=lambda observation: observation,
         action_size=box.shape[0],
         # Its XLA calls need float64, and crash on anything else.
-        on_host=lambda actions: (box.high + box.low + actions * (box.high - box.low)) / 2,
+        on_host=lambda actions: (high + low + actions * (high - low)) / 2,
     )
     screen = env.render
     return dataclasses.replace(

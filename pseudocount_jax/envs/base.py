@@ -56,6 +56,7 @@ class Demonstration(NamedTuple):
     focus: Callable[[PyTree], jax.Array] | None = None
     # Of frames, the pixels that are the same at every step.
     still: np.ndarray | None = None
+    ends_episode: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,17 @@ from collections.abc import Iterable
 from types import ModuleType
 
 from pseudocount_jax._checks import import_extra, unknown_name
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax.errors import InputError
 
 ROOM_BYTE = {"MontezumaRevenge": 3, "Venture": 90, "Hero": 28, "PrivateEye": 92}
+
+# The games whose memory, once loaded, is not what a reset leaves.
+STARTS_ELSEWHERE_UNLESS_RESET = (
+    "Assault", "Backgammon", "BeamRider", "Berzerk", "Boxing", "DemonAttack", "ElevatorAction",
+    "FishingDerby", "Freeway", "Frostbite", "HauntedHouse", "Kaboom", "Pitfall2", "PrivateEye",
+    "SirLancelot", "Solaris", "SpaceWar", "Surround",
+)  # fmt: skip
 
 # Gym's suffixes that ask for other frame skips, stickiness or observations than ours.
 _OTHER_SETTINGS = re.compile(r"([-_]ram)?[-_]?(noframeskip|deterministic)?([-_]v[0-5])?$")
@@ -43,6 +51,11 @@ def rom_of(game: str) -> str:
     roms = import_roms(game)
     (rom,) = (rom for rom in roms.get_all_rom_ids() if rom.replace("_", "") == game_key(game))
     return str(roms.get_rom_path(rom))
+
+
+def needs_reset(game: str) -> bool:
+    """Whether ale-py's game must be reset once it is loaded, to start where EnvPool's does."""
+    return game in STARTS_ELSEWHERE_UNLESS_RESET and not is_legacy()
 
 
 def game_among(roms: Iterable[str], name: str, also_suggest: Iterable[str] = ()) -> str:

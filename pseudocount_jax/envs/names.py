@@ -10,6 +10,7 @@ MAZE, ATARI, GYMNAX, OWN = "maze", "atari", "gymnax", "own"
 _FINDERS = {
     MAZE: lambda name: MAZE,
     GYMNAX: find_gymnax,
+    package_names.MULTIROOM: package_names.find_multiroom,
     "minigrid": package_names.find_minigrid,
     "control": package_names.find_control,
     "craftax": package_names.find_craftax,

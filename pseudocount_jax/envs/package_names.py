@@ -19,9 +19,14 @@ _REQUIREMENTS = {
 _CRAFTAX = [
     f"Craftax-{game}{view}-v1" for game in ("", "Classic-") for view in ("Symbolic", "Pixels")
 ]
+MULTIROOM = "multiroom"
+# Farama's own names. The second has six rooms by a slip that it keeps.
+_MULTIROOMS = {"N2-S4-v0": (2, 4), "N4-S5-v0": (6, 5), "N4-S5-v1": (4, 5), "N6-v0": (6, 10)}
+_MOST_ROOMS, _ROOM_SIDES = 12, range(4, 11)
 _CONTROL_PREFIX = "^(dmcontrol|dmc)"
 # How a `name_key` starts, in each family.
 PATTERNS = {
+    MULTIROOM: "minigridmultiroom",
     "minigrid": "minigrid",
     "craftax": "craftax",
     "navix": "navix",
@@ -45,6 +50,25 @@ def import_package(module: str, needed_by: str = "This environment") -> ModuleTy
 def find_minigrid(name: object) -> str:
     known = import_package("envpool", repr(name)).list_all_envs()
     return _find("MiniGrid task", name, [each for each in known if each.startswith("MiniGrid-")])
+
+
+def multirooms() -> dict[str, tuple[int, int]]:
+    """By name, the number of rooms and the side of the largest."""
+    sizes = {f"N{n}-S{s}-v0": (n, s) for n in range(2, _MOST_ROOMS + 1) for s in _ROOM_SIDES}
+    return {f"MiniGrid-MultiRoom-{name}": size for name, size in (sizes | _MULTIROOMS).items()}
+
+
+def find_multiroom(name: object) -> str:
+    known = multirooms()
+    # Without its version, this one means what it always has.
+    name = f"{name}-v0" if name_key(name).endswith("n4s5") else name
+    try:
+        return _find("MultiRoom", name, known)
+    except InputError:
+        raise InputError(
+            f"Unknown MultiRoom {name!r}. Write MiniGrid-MultiRoom-N7-S4-v0 for 7 rooms of side 4"
+            f" or less. N may be 2 to {_MOST_ROOMS}, and S {_ROOM_SIDES[0]} to {_ROOM_SIDES[-1]}."
+        ) from None
 
 
 def find_control(name: object) -> str:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pseudocount_jax.bonus.beyond import distance_beyond
 from pseudocount_jax.envs.base import Environment
 
 VECTOR_LEVELS = 16
@@ -29,3 +30,8 @@ def planes_picture(observation: jax.Array) -> jax.Array:
 
 def row_picture(observation: jax.Array) -> jax.Array:
     return jnp.clip(128 * (observation.ravel()[None] + 1), 0, 255).astype(jnp.uint8)
+
+
+def beyond_the_row(observation: jax.Array) -> jax.Array:
+    """How many of its levels each number lies beyond what `row_picture` can show."""
+    return distance_beyond((observation.ravel() + 1) * (VECTOR_LEVELS / 2), VECTOR_LEVELS)

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from pseudocount_jax.bonus.sketch import widened
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import draft_of
-from pseudocount_jax.folder.migrations import arrays_to_derive
+from pseudocount_jax.folder.migrations import arrays_to_derive, zeroed_arrays
 from pseudocount_jax.folder.positions import (
     Position,
     checkpoint_path,
@@ -62,10 +63,12 @@ def load_checkpoint(
         position, version = read_position(path / layout.POSITION)
         if (position.seed, position.frame) != (seed, frame):
             raise ValueError(f"it holds seed {position.seed} at frame {position.frame}")
-        derived = arrays_to_derive(folder, position, version)
+        derived = arrays_to_derive(folder, position, version) | zeroed_arrays(like, version)
         arrays = load_arrays(path / layout.ARRAYS, like.keys() - derived.keys(), version)
         arrays |= {name: derived[name] for name in like.keys() & derived.keys()}
         for name, wanted in like.items():
+            if name.endswith("sketch.cells"):  # a run that was extended has a larger one
+                arrays[name] = widened(arrays[name], wanted.shape[-1])
             if (arrays[name].shape, arrays[name].dtype) != (wanted.shape, wanted.dtype):
                 raise ValueError(f"its {name} does not fit the settings in {layout.CONFIG}")
     except (InputError, MemoryError):

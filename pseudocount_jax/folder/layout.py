@@ -6,7 +6,7 @@ from typing import Any
 from pseudocount_jax.errors import InputError
 
 # Of the whole folder, checkpoints included. A change that an older folder lacks needs a migration.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 CONFIG = "config.json"
 EPISODES = "episodes.csv"

@@ -1,6 +1,9 @@
 """What a checkpoint of an older format lacks."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +12,13 @@ from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.settings import read_settings
 
 _FORMAT_1_FRAME_SKIP = 4
+_NEW_IN_FORMAT_3 = re.compile(r"\.(beyond\.(counts|totals)|archive\.fullness)$")
+
+
+def zeroed_arrays(like: Mapping[str, Any], version: int) -> dict[str, np.ndarray]:
+    """Format 3 added counts of the values beyond a model's bins, and a search's fullness."""
+    names = filter(_NEW_IN_FORMAT_3.search, like if version < 3 else ())
+    return {name: np.zeros(like[name].shape, like[name].dtype) for name in names}
 
 
 def arrays_to_derive(folder: Path, position: Position, version: int) -> dict[str, np.ndarray]:

@@ -7,16 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pseudocount_jax._legacy import LEGACY
 from pseudocount_jax._version import __version__
 from pseudocount_jax.envs.names import GYMNAX, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import write_json
+from pseudocount_jax.folder.legacy import would_differ
 
 # The settings that say where a run goes and what it logs. They change at most its rounding.
 INCIDENTAL = (
     "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
-    "cts_backend",
+    "cts_backend", "allow_changed_code",
 )  # fmt: skip
 # These say which run it is, and no preset fills them in.
 CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")
@@ -69,16 +71,17 @@ def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
     write_json(folder / layout.CONFIG, config)
 
 
-def write_label(folder: Path, label: str | None) -> None:
+def amend_config(folder: Path, changes: Mapping[str, Any]) -> None:
     """Leaves the format and the versions as they were when the run was trained."""
-    write_json(folder / layout.CONFIG, _read_config(folder, ()) | {"label": label})
+    write_json(folder / layout.CONFIG, _read_config(folder, ()) | dict(changes))
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    config = _read_config(folder)
-    return {name: value for name, value in config.items() if name not in NOT_SETTINGS} | _absent(
-        config
-    )
+    return _settings_in(_read_config(folder))
+
+
+def _settings_in(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: config[name] for name in config if name not in NOT_SETTINGS} | _absent(config)
 
 
 def is_search(folder: Path) -> bool:
@@ -94,8 +97,7 @@ def _is_of_search(config: Mapping[str, Any]) -> bool:
 
 
 def read_search_settings(folder: Path) -> dict[str, Any]:
-    config = _read_config(folder, SEARCH_CHOICES)
-    return {name: value for name, value in config.items() if name not in NOT_SETTINGS}
+    return _settings_in(_read_config(folder, SEARCH_CHOICES))
 
 
 def read_code(folder: Path) -> dict[str, list[str]]:
@@ -125,7 +127,7 @@ def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
     owners = {**config, "suite": suite_of(config["env"])}
-    return {
+    return ({} if LEGACY in config else {LEGACY: would_differ(config)}) | {
         name: value
         for (kind, owner), values in WHEN_ABSENT.items()
         for name, value in values.items()

@@ -14,6 +14,7 @@ import pandas as pd
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import replacing, writing_to
+from pseudocount_jax.user_tables.reader import read_cells
 
 _LONGEST_ROW = 16384
 
@@ -21,43 +22,33 @@ _LONGEST_ROW = 16384
 def read_table(path: Path, required: Sequence[str], seeds: range) -> pd.DataFrame:
     """Sorted by seed and then frame, whatever order the file has."""
     try:
-        table = parse_csv(_without_torn_row(path.read_bytes()), float)
+        table = _as_written(path)
+        if table is None:  # so a spreadsheet has saved it again
+            cells = read_cells(path, lambda names: "seed" in map(str.lower, names), str.lower)
+            has_comma = cells.text.stack().str.contains(",").any()
+            table = cells.numbers(*cells.text, unless_shown="," if has_comma else ".")
         _check(table, required, seeds)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot read {path}: {str(error).strip()}. It must be UTF-8 text, under a header that"
-            f" starts {','.join(required)}. Numbers may have no thousands separators, and decimal"
-            " commas only where semicolons separate the cells."
+            f"Cannot read {path}: {str(error).strip()}. It must be a CSV, under a header that"
+            f" starts {','.join(required)}."
         ) from None
     table = table.astype({name: "int64" for name in layout.INTEGER_COLUMNS if name in table})
     return table.sort_values(["seed", "frame"], kind="stable", ignore_index=True)
 
 
-def parse_csv(text: bytes, dtype: type) -> pd.DataFrame:
-    """Without the empty rows and unnamed columns that spreadsheets leave."""
-    separator = separator_of(text)
-    # Spreadsheets separate cells by semicolons wherever they write decimal commas.
-    decimal = "," if separator != b"," and text.find(b",", len(_header(text))) > 0 else "."
+def _as_written(path: Path) -> pd.DataFrame | None:
+    """By row, as a spreadsheet counts. None unless it is in the form that a run writes."""
+    text = path.read_bytes()
+    if not re.fullmatch(rb"seed,frame(,[a-z0-9_/\x80-\xff]+)+", _header(text)):
+        return None
     # pandas would only warn, and drop cells, were the first row longer than the header.
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         try:
-            table = pd.read_csv(
-                io.BytesIO(text),
-                sep=separator.decode(),
-                decimal=decimal,
-                dtype=dtype,
-                index_col=False,
-                skipinitialspace=True,
-                keep_default_na=dtype is not str,  # a method may be called None
-                na_values=[""],
-            )
-        except pd.errors.ParserWarning:
-            raise ValueError("row 1 has more fields than the header") from None
-    table = table.dropna(how="all").loc[:, ~table.columns.str.startswith("Unnamed: ")]
-    table = table.rename(columns=lambda name: name.strip().lower())
-    if table.columns.has_duplicates:
-        raise ValueError(f"it has two columns {table.columns[table.columns.duplicated()][0]!r}")
-    return table
+            table = pd.read_csv(io.BytesIO(_without_torn_row(text)), dtype=float, index_col=False)
+        except (ValueError, pd.errors.ParserWarning):
+            return None
+    return table.set_axis(table.index + 2).dropna(how="all")
 
 
 def columns_of(path: Path) -> list[str]:
@@ -72,28 +63,24 @@ def _header(text: bytes) -> bytes:
     return text[:_LONGEST_ROW].split(b"\n")[0].split(b"\r")[0]
 
 
-def separator_of(text: bytes) -> bytes:
-    return max((b",", b";", b"\t"), key=_header(text).count)
-
-
 def _check(table: pd.DataFrame, required: Sequence[str], seeds: range) -> None:
     if missing := [name for name in required if name not in table]:
         raise ValueError(f"it has no column {missing[0]!r}")
     for name in table.columns.intersection([*layout.INTEGER_COLUMNS, "return"]):
         # A mean over episodes would skip a gap, and look whole.
         if (gaps := ~np.isfinite(table[name])).any():
-            raise ValueError(f"row {gaps.idxmax() + 1} has no {name}")
+            raise ValueError(f"row {gaps.idxmax()} has no {name}")
         if name != "return" and (broken := table[name] != table[name].round()).any():
-            raise ValueError(f"the {name} of row {broken.idxmax() + 1} is no whole number")
+            raise ValueError(f"the {name} of row {broken.idxmax()} is no whole number")
     if (strange := ~table["seed"].between(seeds[0], seeds[-1])).any():
-        raise ValueError(f"row {strange.idxmax() + 1} has a seed that {layout.CONFIG} has not")
+        raise ValueError(f"row {strange.idxmax()} has a seed that {layout.CONFIG} has not")
 
 
 def _without_torn_row(text: bytes) -> bytes:
     """A row being written lacks its line end and some cells. An editor drops only the line end."""
     end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-    last, separator = text[end:], separator_of(text)
-    cells, wanted = (row.rstrip(separator).count(separator) for row in (last, _header(text)))
+    last = text[end:]
+    cells, wanted = (row.rstrip(b",").count(b",") for row in (last, _header(text)))
     torn = end and last and cells < wanted
     return text[:end] if torn else text
 

@@ -12,7 +12,7 @@ from pseudocount_jax._checks import check_size, is_traced
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.errors import InputError
 
-_RECORDS_PER_DECADE = 20
+RECORDS_PER_DECADE = 20
 
 
 @pytree_dataclass
@@ -28,7 +28,7 @@ def record_steps(steps: int, at: ArrayLike | None = None) -> np.ndarray:
     """`at`, checked. By default, log-spaced steps with every power of ten and the last."""
     if at is None:
         last = check_size("The number of steps", steps)
-        spaced = 10 ** np.arange(0, np.log10(last), 1 / _RECORDS_PER_DECADE)
+        spaced = 10 ** np.arange(0, np.log10(last), 1 / RECORDS_PER_DECADE)
         return np.unique(np.r_[spaced.round(), last]).astype(np.int32)
     if not is_traced(at):
         at = np.asarray(at)

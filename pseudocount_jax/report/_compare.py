@@ -11,10 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pseudocount_jax._settings import count
+from pseudocount_jax.envs.names import suite_of
+from pseudocount_jax.envs.package_names import MULTIROOM
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import load
 from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.folder.paths import folder_name
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report import latex, paper_figures, text, tuning
 from pseudocount_jax.report._known_world import GAME, pyramids
@@ -24,6 +27,7 @@ from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder
 from pseudocount_jax.report.grid_figures import grid_figure
 from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
+from pseudocount_jax.report.tasks import PORTS, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
 
 Folder = str | os.PathLike[str]
@@ -71,17 +75,18 @@ def compare(
             f"The report would overwrite {mine.pop()}. Rename it, or choose another --out."
         )
     notes: list[str] = []
-    runs = list(load_all(load, folders, labels, notes))
+    runs = with_tasks_apart(list(load_all(load, folders, labels, notes)), theirs is not None, notes)
     methods = sort_into_methods(runs)
     by_game, at = gather_trials(methods, at, notes)
     present = [label for label in methods if any(label in row for row in by_game.values())]
     comparison = compare_trials(by_game, present, at, scales, notes)
     notes += notes_on_changed_code(runs)
     points = tuning.grid_points(methods)
+    best, picks = tuning.best_settings(comparison.scores, points, tuning_seeds, notes)
     comparison = dataclasses.replace(
         comparison,
         grid=tuning.grid_table(comparison.summary, points),
-        best=tuning.best_settings(comparison.scores, points, tuning_seeds, notes),
+        best=best,
         published=pd.DataFrame(columns=COLUMNS)
         if theirs is None
         else beside(theirs, by_game, notes),
@@ -90,11 +95,20 @@ def compare(
         source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
         _write_tables(out, comparison, methods, source)
         with matplotlib.rc_context(paper_figures.STYLE):
-            for name, figure in _figures(by_game, present, comparison):
-                if failed := sum(len(run.failures) for run in runs):
-                    figure.suptitle(f"Failed seeds: {failed}. See report.md.", fontsize="small")
+            for name, figure in _figures(by_game, present, comparison, picks):
+                if cautions := _cautions(runs):
+                    figure.suptitle("\n".join(cautions), fontsize="small")
                 save_figure(out, name, figure)
     return comparison
+
+
+def _cautions(runs: Sequence[SeedResults]) -> list[str]:
+    """What must travel with a figure."""
+    failed = sum(len(run.failures) for run in runs)
+    suites = {suite_of(run.settings["env"]) for run in runs}
+    ports = sorted(suites & PORTS.keys()) if suites & {"minigrid", MULTIROOM} else []
+    cautions = [f"{port} does not follow MiniGrid's rules." for port in ports]
+    return cautions + [f"Failed seeds: {failed}. See report.md."] * bool(failed)
 
 
 def _write_tables(
@@ -116,7 +130,7 @@ def _write_tables(
         "summary.tex": latex.summary_table(comparison),
     }
     if len(comparison.best):
-        pages["best.tex"] = latex.best_table(comparison, _untuned(comparison))
+        pages["best.tex"] = latex.best_table(comparison)
     files |= {name: page.encode(errors="replace") for name, page in pages.items()}
     for name, content in files.items():
         with replacing(out / name) as file:
@@ -128,8 +142,10 @@ def _untuned(comparison: Comparison) -> pd.DataFrame:
 
 
 def _figures(
-    by_game: ByGame, labels: list[str], comparison: Comparison
+    by_game: ByGame, labels: list[str], comparison: Comparison, picks: tuning.Picks
 ) -> Iterator[tuple[str, Figure]]:
+    # A label's place here fixes its look in every figure.
+    labels = list(dict.fromkeys([*comparison.best["method"], *labels]))
     yield (
         "curves",
         paper_figures.curves_by_game(
@@ -143,17 +159,15 @@ def _figures(
             "known_world",
             pyramids({name: own.with_runs() for name, own in by_game[GAME].items()}),
         )
-    if len(comparison.best):
-        best = tuning.at_best(by_game, comparison.best, comparison.grid)
-        names = list(dict.fromkeys(name for row in best.values() for name in row))
+    if best := tuning.at_best(by_game, picks):
         yield (
             "best_curves",
             paper_figures.curves_by_game(
-                best, names, Trials.scores_at, "Score", comparison.published
+                best, labels, Trials.scores_at, "Score", comparison.published
             ),
         )
     for axis, table in comparison.grid.groupby("axis", sort=False):
-        yield f"grid_{folder_name(axis)}", grid_figure(axis, table, _untuned(comparison))
+        yield f"grid_{folder_name(axis)}", grid_figure(axis, table, _untuned(comparison), labels)
     if len(comparison.iqm_curves):
         yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels)
     if 0 < len(comparison.improvement) <= _MOST_PAIRS_DRAWN:

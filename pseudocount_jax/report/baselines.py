@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.report.user_tables import UserTable
+from pseudocount_jax.user_tables.reader import key_of, read_cells
 
 _COLUMNS = ["game", "random", "human"]
 _ATARI = Path(__file__).with_name("atari57.csv")
@@ -19,10 +19,12 @@ def read_baselines(path: str | os.PathLike[str] | None) -> dict[str, tuple[float
     """(random, human) by `game_key`, from the user's table or else from Atari-57's."""
     path = _ATARI if path is None else Path(path).expanduser()
     try:
-        table = UserTable(path, _COLUMNS)
+        table = read_cells(path, lambda names: {*_COLUMNS} <= {*map(key_of, names)})
+        if missing := [name for name in _COLUMNS if name not in table.text]:
+            raise ValueError(f"it needs one column {missing[0]!r}")
         baselines = {}
         scores = table.numbers("random", "human").to_numpy().tolist()
-        for game, (random, human) in zip(table.cells["game"], scores, strict=True):
+        for game, (random, human) in zip(table.text["game"], scores, strict=True):
             if not (game and human > random):
                 raise ValueError(f"the row of {game} needs a game, and human above random")
             if game_key(game) in baselines:

@@ -28,8 +28,10 @@ class Comparison:
         iqm_curves: the same at earlier frames too.
         improvement: for each ordered pair, the chance that `method`'s seed beats `over`'s.
         grid: for each method that was tried at several settings, a row for each setting and axis.
-        best: each such method's best setting in each game. `picked_on` and `scored_on` list
-            seeds, and `held_out` says whether they are different ones.
+        best: where there is a grid, every method's best setting in each game, and whether it
+            `tied`. `picked_on` and `scored_on` list seeds. Where they are the same ones, each
+            is scored under the best setting of the others. `held_out` is false, and the score
+            empty, if no seed could be left out of the choice.
         published: the published scores of these games, with the mean where seeds were given.
         notes: what was left out, and what to beware of.
     """

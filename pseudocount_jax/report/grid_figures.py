@@ -14,15 +14,18 @@ from pseudocount_jax.report.paper_figures import Looks, look_of, panels_by_game
 _WIDE = 8
 
 
-def grid_figure(name: str, table: pd.DataFrame, untuned: pd.DataFrame) -> Figure:
+def grid_figure(
+    name: str, table: pd.DataFrame, untuned: pd.DataFrame, labels: Sequence[str]
+) -> Figure:
     """`table` has the rows of `tuning.grid_table` for the axis `name`.
 
     A line joins the best score at each value, and dots show the other axes' other values. The
     `untuned` rows of the summary are level lines.
     """
     untuned = untuned[untuned["game"].isin(table["game"])]
-    labels = list(dict.fromkeys([*table["method"], *untuned["method"]]))
-    looks: Looks = {label: look_of(labels, label) for label in labels}
+    looks: Looks = {
+        label: look_of(labels, label) for label in (*table["method"], *untuned["method"])
+    }
     for label in table["method"].unique():
         looks[label] |= {"marker": "o", "markersize": 3}
     figure, panels = panels_by_game(table["game"].unique(), looks, name, "Score")

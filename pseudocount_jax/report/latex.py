@@ -50,14 +50,23 @@ def summary_table(comparison: Comparison) -> str:
     return _table(comparison, comparison.summary, [])
 
 
-def best_table(comparison: Comparison, untuned: pd.DataFrame) -> str:
-    """Each tuned method at its best setting, with the `untuned` rows of the summary."""
-    best = comparison.best
-    mark = best["held_out"].map({True: "", False: r"$^\ast$"})
-    notes = [f"In {row.game}, the best is {row.setting}." for row in best.itertuples()]
-    if not best["held_out"].all():
-        notes.append("An asterisk marks a setting that was picked and scored on the same seeds.")
-    return _table(comparison, pd.concat([best.assign(mark=mark), untuned]), notes)
+def best_table(comparison: Comparison) -> str:
+    """Each method at its best setting."""
+    notes = []
+    for row in comparison.best.itertuples():
+        seeds = f"the {row.seeds} seeds {row.scored_on}" if row.seeds else "no seeds"
+        note = f"In {row.game}, {row.method} is scored on {seeds}"
+        if row.picked_on:
+            is_left_out = set(row.scored_on.split()) <= set(row.picked_on.split())
+            by = "the others" if is_left_out else f"seeds {row.picked_on}"
+            verdict = "There is a tie between" if row.tied else "The best is"
+            note += f", each under the best setting of {by}. {verdict} {row.setting}"
+        notes.append(f"{note}.")
+    rows, summary = comparison.best.dropna(subset="score"), comparison.summary
+    if "failed" in summary:
+        failed = summary[["game", "method", "failed"]].rename(columns={"method": "setting"})
+        rows = rows.merge(failed, how="left")
+    return _table(comparison, rows, notes)
 
 
 def _table(comparison: Comparison, ours: pd.DataFrame, notes: list[str]) -> str:
@@ -80,7 +89,7 @@ def _cell(row: dict) -> str:
     def number(name: str) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", number_text(float(row[name])))
 
-    text = f"${number('score')}$" + (row["mark"] if isinstance(row.get("mark"), str) else "")
+    text = f"${number('score')}$"
     if not pd.isna(row["low"]):
         text += rf" {{\scriptsize $[{number('low')}, {number('high')}]$}}"
     return text + (f" ({row['failed']:.0f} failed)" if row.get("failed", 0) > 0 else "")

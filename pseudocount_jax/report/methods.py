@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pseudocount_jax._legacy import LEGACY
 from pseudocount_jax._settings import shortened
 from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.legacy import would_differ
 from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.folder.settings import UNSTORED, method_settings
 
@@ -23,6 +25,7 @@ class Pool:
     settings: dict[str, Any]
     suite: str
     runs: list[SeedResults] = dataclasses.field(default_factory=list)
+    version: str = ""  # what tells it from a pool of the same settings and other code
 
     @property
     def given_label(self) -> str:
@@ -35,9 +38,10 @@ def sort_into_methods(runs: Sequence[SeedResults]) -> dict[str, list[Pool]]:
     by_settings: dict[str, Pool] = {}
     for run in runs:
         env = run.settings["env"]  # each of a user's has settings of its own, as a suite has
-        pool = Pool(method_settings(run.settings), env if names_code(env) else suite_of(env))
-        by_settings.setdefault(repr(sorted(pool.settings.items())), pool).runs.append(run)
-    pools = list(by_settings.values())
+        settings = {n: v for n, v in method_settings(run.settings).items() if n != LEGACY}
+        pool = Pool(settings, env if names_code(env) else suite_of(env))
+        by_settings.setdefault(repr(sorted(settings.items())), pool).runs.append(run)
+    pools = [each for pool in by_settings.values() for each in _by_version(pool)]
     methods = collections.defaultdict(list)
     for pool in pools:
         _check_seeds(pool)
@@ -47,6 +51,33 @@ def sort_into_methods(runs: Sequence[SeedResults]) -> dict[str, list[Pool]]:
             first, second = (pool.runs[0].folder for pool in namesakes[:2])
             raise InputError(f"{first} and {second} differ, yet are both {label!r}. Give --labels.")
     return dict(methods)
+
+
+def _by_version(pool: Pool) -> list[Pool]:
+    """Parts that were since mended, or a factory that was changed, make another method."""
+    mended = (run for run in pool.runs if not run.settings[LEGACY] and would_differ(run.settings))
+    is_mixed, names = any(mended), _names_of_versions(pool.runs)
+    pools: dict[str, Pool] = {}
+    for run in pool.runs:
+        codes = (names.get((name, own[-1])) for name, own in run.code_hashes.items() if own)
+        version = ", ".join(filter(None, [LEGACY * (is_mixed and run.settings[LEGACY]), *codes]))
+        pools.setdefault(version, Pool(pool.settings, pool.suite, [], version)).runs.append(run)
+    return list(pools.values())
+
+
+def _names_of_versions(runs: Sequence[SeedResults]) -> dict[tuple[str, str], str]:
+    """By factory and hash, where it has several. Hashes that trained one run count as one."""
+    alike: dict[str, list[set[str]]] = collections.defaultdict(list)
+    for run in runs:
+        for name, own in run.code_hashes.items():
+            joined = {*own}.union(*(group for group in alike[name] if group & {*own}))
+            alike[name] = [*(group for group in alike[name] if not group & joined), joined]
+    return {
+        (name, code): f"code {min(map(str, group))[:6]}"
+        for name, groups in alike.items()
+        for group in groups * (len(groups) > 1)
+        for code in group
+    }
 
 
 def _label(pool: Pool, pools: Sequence[Pool]) -> str:
@@ -67,7 +98,7 @@ def _label(pool: Pool, pools: Sequence[Pool]) -> str:
     names += [name for name in differing(family) if name in pool.settings and name not in names]
     usual = [name for name in (chosen[0], "bonus") if name in pool.settings and not given]
     parts = [f"{name}={shortened(pool.settings[name])}" for name in names or usual]
-    return ", ".join(filter(None, [given, *parts]))
+    return ", ".join(filter(None, [given, *parts, pool.version]))
 
 
 def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:

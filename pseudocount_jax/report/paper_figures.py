@@ -38,7 +38,7 @@ _MOST_ACROSS = 6
 _POINTS = 100
 # Five against eight colours, so that forty methods all differ, and neighbours do in grey too.
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (3, 1, 1, 1, 1, 1)))
-_PUBLISHED_MARKS = "Ds^vP*Xh<>"
+_PUBLISHED_MARKS = "Ds^vP*"
 
 # By label, how its line is drawn.
 Looks = dict[str, dict[str, Any]]
@@ -82,7 +82,7 @@ def curves_by_game(
     published: pd.DataFrame | None = None,
 ) -> Figure:
     """The mean over seeds with its interval, as far as all of a method's seeds have come."""
-    looks = {label: look_of(labels, label) for label in labels}
+    looks = {label: look_of(labels, label) for row in by_game.values() for label in row}
     marks = [] if published is None else _published_marks(published, by_game, looks)
     figure, panels = panels_by_game(list(by_game), looks, "Frames", name)
     for game, axis in panels.items():
@@ -121,15 +121,28 @@ def _published_marks(published: pd.DataFrame, by_game: ByGame, looks: Looks) -> 
         if len(last := own[~is_within.fillna(False)][-1:]):
             (label,) = captions(last)
             marks.append(_Mark(game, label, None, last["score"].item()))
-    for index, label in enumerate(dict.fromkeys(mark.label for mark in marks)):
-        marker = _PUBLISHED_MARKS[index % len(_PUBLISHED_MARKS)]
+    labels = list(dict.fromkeys(mark.label for mark in marks))
+    drawn = _highest(marks)
+    for index, label in enumerate(filter(drawn.__contains__, labels)):
+        marker = _PUBLISHED_MARKS[index]
         looks[label] = {"color": "0.35", "linewidth": 0.6, "linestyle": ":", "marker": marker}
         looks[label] |= {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.7}
-    return marks
+    if left_out := len(labels) - len(drawn):
+        looks[f"{left_out} lower published ones are in the tables"] = {"linestyle": "none"}
+    return [mark for mark in marks if mark.label in drawn]
+
+
+def _highest(marks: Sequence[_Mark]) -> set[str]:
+    """The labels that rank highest within their games. More would bury the figure."""
+    table = pd.DataFrame([(m.game, m.label, np.max(m.score)) for m in marks], columns=[0, 1, 2])
+    ranks = table.groupby(0)[2].rank(ascending=False).groupby(table[1], sort=False).mean()
+    return set(ranks.sort_values(kind="stable").index[: len(_PUBLISHED_MARKS)])
 
 
 def iqm_figure(curves: pd.DataFrame, labels: Sequence[str]) -> Figure:
-    figure = _with_legend({label: look_of(labels, label) for label in labels}, _COLUMN, 2.2)
+    figure = _with_legend(
+        {label: look_of(labels, label) for label in curves["method"]}, _COLUMN, 2.2
+    )
     axis = figure.add_subplot()
     for label, own in curves.groupby("method", sort=False):
         estimate = statistics.Interval(own["iqm"], own["low"], own["high"])
@@ -146,8 +159,9 @@ def improvement_figure(table: pd.DataFrame) -> Figure:
     likelier = table.sort_values("probability", ascending=False, kind="stable")
     table = likelier[~likelier[["method", "over"]].apply(frozenset, axis=1).duplicated()]
     names = [
-        "\n".join([*textwrap.wrap(row.method, 26), *textwrap.wrap(f"over {row.over}", 26)])
+        "\n".join([*textwrap.wrap(row.method, 26), *textwrap.wrap(f"{word} {row.over}", 26)])
         for row in table.itertuples()
+        for word in ["tied with" if row.probability == 0.5 else "over"]
     ]
     lines = max(name.count("\n") for name in names) + 1.5
     figure = Figure(figsize=(_COLUMN, 0.55 + 0.13 * lines * len(names)), layout="constrained")

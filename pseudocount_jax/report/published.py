@@ -12,33 +12,58 @@ from pseudocount_jax._settings import count
 from pseudocount_jax.envs.games import loose_key
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.report import statistics
-from pseudocount_jax.report.user_tables import UserTable
+from pseudocount_jax.user_tables.reader import Cells, key_of, read_cells
 
 _REQUIRED = ["game", "method", "score"]
 _OPTIONAL = ["frames", "seed", "source"]
+_ALSO_CALLED = {
+    "game": "games?|env|environment|env id|env name|game name|task|rom|title",
+    "method": "methods?|algorithms?|algo|agent|model|approach",
+    "score": "scores?|(mean |average |avg |final |episode )?(score|return|reward)|mean|result",
+    "frames": "frames?",
+    "seed": "seed|run",
+    "source": "source|paper|reference|citation",
+}
 _RESULT = ["game", "method", "source", "frames"]
 COLUMNS = [*_RESULT, "seeds", "score", "low", "high"]
 
 
 def read_published(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A row for each of the file's. `frames` is −1 where it gives none."""
+    """A row for each of the file's scores. `frames` is −1 where it gives none."""
     path = Path(path).expanduser()
     try:
-        table = UserTable(path, _REQUIRED)
-        table.cells = table.cells.rename(columns={"frame": "frames"})
-        rows = table.cells.reindex(columns=[*_REQUIRED, *_OPTIONAL], fill_value="")
-        rows["score"] = table.numbers("score")["score"]
+        rows = _in_one_column(read_cells(path, lambda names: "game" in map(_role, names), _role))
+        rows = rows.reindex(columns=[*_REQUIRED, *_OPTIONAL], fill_value="")
         rows["frames"] = list(map(_frames, rows["frames"]))
         if (unnamed := (rows[["game", "method"]] == "").any(axis=1)).any():
-            raise ValueError(f"row {unnamed.idxmax() + 1} needs both a game and a method")
-        _check_each_once(rows.assign(game=rows["game"].map(loose_key)), rows["game"])
+            raise ValueError(f"row {unnamed.idxmax()} needs both a game and a method")
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read the published scores in {path}: {str(error).strip().rstrip('.')}. It"
             f" must be a CSV under the header {','.join(_REQUIRED)}, to which"
-            f" {', '.join(_OPTIONAL)} may be added. Write scores like 2461.5, and frames like 50M."
+            f" {', '.join(_OPTIONAL)} may be added, or have a column for each method. Write scores"
+            " like 2461.5, and frames like 50M."
         ) from None
-    return rows
+    return rows.reset_index(drop=True)
+
+
+def _role(name: str) -> str:
+    """Any other column keeps its name, which may be a method's."""
+    roles = (role for role, names in _ALSO_CALLED.items() if re.fullmatch(names, key_of(name)))
+    return next(roles, name)
+
+
+def _in_one_column(table: Cells) -> pd.DataFrame:
+    """From a column of scores, or from a column for each method."""
+    text = table.text
+    methods = [name for name in text if name not in _ALSO_CALLED]
+    is_wide = methods and not {"method", "score"} & {*text}
+    if missing := [name for name in _REQUIRED[: 1 if is_wide else 3] if name not in text]:
+        raise ValueError(f"it needs one column {missing[0]!r}")
+    if not is_wide:
+        return text.assign(score=table.numbers("score")["score"])
+    scores = table.numbers(*methods).melt(var_name="method", value_name="score", ignore_index=False)
+    return text.drop(columns=methods).join(scores)
 
 
 def beside(rows: pd.DataFrame, games: Iterable[str], notes: list[str]) -> pd.DataFrame:
@@ -47,7 +72,7 @@ def beside(rows: pd.DataFrame, games: Iterable[str], notes: list[str]) -> pd.Dat
     rows = rows.rename(columns={"game": "named"}).assign(key=rows["game"].map(loose_key))
     if others := rows["named"][~rows["key"].isin(ours["key"])].unique().tolist():
         notes.append(f"Published scores left out, as no run is of that game: {', '.join(others)}.")
-    rows = rows.merge(ours, on="key")
+    _check_each_once(rows := rows.merge(ours, on="key"))
     if len(blank := rows[rows["score"].isna()]):
         cells = (blank["game"] + ", " + blank["method"]).unique()
         notes.append(f"Published rows left out, as they have no score: {'; '.join(cells)}.")
@@ -95,14 +120,14 @@ def _mean(scores: pd.Series) -> list[float]:
     return list(map(float, statistics.mean(scores.to_numpy())))
 
 
-def _check_each_once(rows: pd.DataFrame, games: pd.Series) -> None:
+def _check_each_once(rows: pd.DataFrame) -> None:
     """Two scores for one result could be seeds, a correction or different settings."""
     is_repeated = rows.duplicated([*_RESULT, "seed"]) | (
         rows.duplicated(_RESULT, keep=False) & (rows["seed"] == "")
     )
     if is_repeated.any():
         at = is_repeated.idxmax()
-        raise ValueError(
-            f"it has several scores of {rows['method'][at]} on {games[at]}. Tell them apart by"
-            " seed, frames or source"
+        raise InputError(
+            f"The published table has several scores of {rows['method'][at]} on"
+            f" {rows['named'][at]}. Tell them apart by seed, frames or source."
         )

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.report import statistics
 from pseudocount_jax.report.methods import Pool, differing
 from pseudocount_jax.report.trials import ByGame, Trials
 
 # These choose a method, and are no axis of its grid.
-_CHOICES = ("agent", "preset", "bonus")
+_CHOICES = ("agent", "preset", "bonus", "legacy")
 BEST_COLUMNS = [
     "game",
     "method",
@@ -23,10 +24,15 @@ BEST_COLUMNS = [
     "scored_on",
     "seeds",
     "held_out",
+    "tied",
     "score",
     "low",
     "high",
 ]
+
+
+# By game and method, the setting that each seed is scored under.
+Picks = dict[tuple[str, str], dict[int, str]]
 
 
 class Point(NamedTuple):
@@ -74,64 +80,76 @@ def grid_table(summary: pd.DataFrame, points: Mapping[str, Point]) -> pd.DataFra
 
 def best_settings(
     scores: pd.DataFrame, points: Mapping[str, Point], tuning_seeds: int | None, notes: list[str]
-) -> pd.DataFrame:
-    """In each game, picks on the seeds that all of a method's settings have, or the first of those.
-
-    The pick is scored on its other seeds, if it has any.
-    """
-    rows = []
-    tuned = scores[scores["method"].isin(points)]
-    families = tuned["method"].map(lambda label: points[label].family)
-    for (game, family), own in tuned.groupby(["game", families], sort=False):
+) -> tuple[pd.DataFrame, Picks]:
+    """Each method's best setting in each game. No seed has a say in the setting that scores it."""
+    rows, picks = [], {}
+    families = scores["method"].map(lambda name: points[name].family if name in points else name)
+    for (game, family), own in scores.groupby(["game", families], sort=False) if points else ():
         by_seed = own.pivot(index="seed", columns="method", values="score")[own["method"].unique()]
-        if len(by_seed.columns) < 2:
-            continue
-        picking = by_seed.dropna()[:tuning_seeds]
-        picking = picking if len(picking) else by_seed  # they share no seed
-        best = picking.mean().idxmax()
-        held_out = by_seed[best].drop(picking.index).dropna()
-        if tuning_seeds and not len(held_out):
-            raise InputError(
-                f"--tuning-seeds {tuning_seeds} leaves {best} no seed to be scored on, in {game}."
-                " Lower it, or run more seeds."
-            )
-        scored = held_out if len(held_out) else by_seed[best].dropna()
-        interval = map(float, statistics.mean(np.asarray(scored)))
+        picking, picked = _picked(by_seed, tuning_seeds, game)
+        best = _highest(picking if len(picking) else by_seed)
+        scored = pd.Series(
+            {seed: by_seed[name][seed] for seed, name in picked.items()}, dtype=float
+        )
+        interval = map(float, statistics.mean(scored.to_numpy())) if picked else [np.nan] * 3
+        seeds = _listed(picking), _listed(scored), len(scored)
         rows.append(
-            (
-                game,
-                family,
-                best,
-                _listed(picking[best].dropna()),
-                _listed(scored),
-                len(scored),
-                bool(len(held_out)),
-                *interval,
+            (game, family, " or ".join(best), *seeds, bool(picked), len(best) > 1, *interval)
+        )
+        picks[game, family] = picked
+        if not picked:
+            notes.append(f"In {game}, {family} has no seed left to score its best setting on.")
+        elif others := sum(name not in best for name in picked.values()):
+            notes.append(
+                f"In {game}, the best setting of {family} is not settled: {others} of its"
+                f" {len(picked)} seeds are scored under another, which the rest preferred."
             )
-        )
-    table = pd.DataFrame(rows, columns=BEST_COLUMNS)
-    if flattered := table["method"][~table["held_out"].astype(bool)].unique().tolist():
-        notes.append(
-            f"Warning: the best setting of {' and of '.join(flattered)} is picked and scored on the"
-            " same seeds, which flatters it. Give --tuning-seeds N to pick on the first N and score"
-            " on the rest, or run that setting on new seeds."
-        )
-    return table
+    return pd.DataFrame(rows, columns=BEST_COLUMNS), picks
 
 
-def at_best(by_game: ByGame, best: pd.DataFrame, grid: pd.DataFrame) -> ByGame:
-    """Each tuned method's best setting, with the seeds that it is scored on, and the others."""
-    tuned = set(grid["setting"])
-    found: ByGame = {game: {} for game in best["game"]}
-    for row in best.itertuples():
-        trials = by_game[row.game][row.setting]
-        is_scored = np.isin(trials.seeds, list(map(int, row.scored_on.split())))
-        name = row.setting if len(found) == 1 else row.method  # the pick may differ by game
-        found[row.game][name] = Trials(trials.runs, trials.rows[is_scored])
-    for game, own in found.items():
-        own |= {label: trials for label, trials in by_game[game].items() if label not in tuned}
+def _picked(
+    by_seed: pd.DataFrame, tuning_seeds: int | None, game: str
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The seeds that the settings are compared on, and the setting that each seed is scored under.
+
+    If the best setting has no seeds beyond those, each is scored under the best of the others.
+    """
+    if len(by_seed.columns) == 1:
+        return by_seed[:0], dict.fromkeys(by_seed.index, by_seed.columns[0])
+    picking = by_seed.dropna()[:tuning_seeds]
+    picking = picking if len(picking) else by_seed  # they share no seed
+    best = _highest(picking)[0]
+    if len(held_out := by_seed[best].drop(picking.index).dropna()):
+        return picking, dict.fromkeys(held_out.index, best)
+    if tuning_seeds:
+        raise InputError(
+            f"--tuning-seeds {tuning_seeds} leaves {best} no seed to be scored on, in {game}."
+            " Lower it, or run more seeds."
+        )
+    choices = ((seed, name) for seed in picking.index for name in _highest(picking.drop(seed))[:1])
+    return picking, {seed: name for seed, name in choices if not np.isnan(by_seed[name][seed])}
+
+
+def _highest(by_seed: pd.DataFrame) -> list[str]:
+    """Several, in a tie."""
+    means = by_seed.mean()
+    return list(means.index[np.isclose(means, means.max(), 1e-9, 0)])
+
+
+def at_best(by_game: ByGame, picks: Picks) -> ByGame:
+    """Each method's seeds, under the settings that they are scored by."""
+    found: ByGame = {}
+    for (game, family), picked in picks.items():
+        runs: list[SeedResults] = []
+        rows: list[int] = []
+        for name in dict.fromkeys(picked.values()):
+            trials, before = by_game[game][name], sum(len(run.seeds) for run in runs)
+            is_own = [picked.get(seed) == name for seed in trials.seeds]
+            runs, rows = runs + trials.runs, [*rows, *(before + trials.rows[is_own])]
+        if picked:
+            found.setdefault(game, {})[family] = Trials(runs, np.array(rows))
     return found
 
 
-def _listed(scores: pd.Series) -> str:
+def _listed(scores: pd.Series | pd.DataFrame) -> str:
     return " ".join(map(str, scores.index))

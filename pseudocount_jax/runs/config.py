@@ -3,9 +3,11 @@
 import dataclasses
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pseudocount_jax._checks import unknown_name
+from pseudocount_jax._legacy import legacy_setting
 from pseudocount_jax._settings import (
     Settings,
     choice,
@@ -20,7 +22,7 @@ from pseudocount_jax._settings import (
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.envs.names import MAZE
+from pseudocount_jax.envs.names import ATARI, MAZE
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.settings import FROM_PRESET, FROM_ROUTE, NOT_SETTINGS
 from pseudocount_jax.runs.parts.agents import AGENTS, network_part
@@ -29,14 +31,16 @@ from pseudocount_jax.runs.parts.envs import SUITES, Wanted, env_part, env_tags, 
 from pseudocount_jax.runs.parts.expressions import bonus_part, read_bonus
 from pseudocount_jax.runs.parts.hosting import hosted
 from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
-from pseudocount_jax.runs.parts.part import WHOLE_RUN, Part
+from pseudocount_jax.runs.parts.part import ByLength, Part
 from pseudocount_jax.runs.parts.routes import (
     ROUTE_OPTIONS,
     along_route,
     backward_config,
     logging_marks,
+    route_file_of,
     with_searchs_env,
 )
+from pseudocount_jax.search.console import FRAME_SKIP
 
 PRESETS = ("quick", "paper")
 # Of a new run. Each seed has checkpoints of its own, and a line in each figure.
@@ -48,6 +52,12 @@ COMMAND_WORDS = (
     "runs_per_job", "parallel", "gpus", "slurm", "partition", "account", "cpus", "job_memory_gb",
     "time",
 )  # fmt: skip
+
+
+def changed_code_setting() -> Any:
+    return setting(
+        False, switch, "go on though a factory of yours has changed, as that is harmless"
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,6 +81,7 @@ class RunSettings(Settings):
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
     frames: int = setting(2_000_000, count(1, 10**12), "emulator frames for each seed")
     num_envs: int = setting(16, count(), "environments of each seed")
+    legacy: bool = legacy_setting()
     # The rest change nothing that is learnt, and are listed in folder.settings.INCIDENTAL.
     label: str | None = setting(None, optional(line_of_text), "the run's name in reports")
     log_every: int = setting(4096, count(1, 10**7), "frames between rows of metrics.csv, roughly")
@@ -85,6 +96,7 @@ class RunSettings(Settings):
     memory_gb: float | None = setting(
         None, optional(number(above=True)), "seeds run in groups that fit this (most of the free)"
     )
+    allow_changed_code: bool = changed_code_setting()
 
 
 # Every group of our own settings, under the name by which help and messages know it.
@@ -128,6 +140,7 @@ class Configured:
 class RunConfig(Configured):
     run: RunSettings
     parts: Parts = dataclasses.field(compare=False)
+    route_file: Path | None = dataclasses.field(default=None, compare=False)
 
     @property
     def code(self) -> dict[str, str]:
@@ -160,17 +173,17 @@ class RunConfig(Configured):
         self, num_envs: int, seeds: Sequence[int], streams: Sequence[int] | None
     ) -> Environment:
         wanted = Wanted(self.run.env, num_envs, seeds, streams)
-        return self.parts.env.made(wanted, settings=self.values)
+        return self.parts.env.made(wanted, settings=self.settings())
 
     def build_bonus(self, env: Environment) -> Bonus:
-        return self.parts.bonus.made(env, settings=self.values)
+        return self.parts.bonus.made(env, settings=self.settings())
 
     def build_network(self, env: Environment) -> Any:
-        return self.parts.network.made(env, settings=self.values)
+        return self.parts.network.made(env, settings=self.settings())
 
     def build_agent(self, env: Environment, bonus: Bonus, network: Any) -> Agent:
         bonus = hosted(bonus, env) if self.parts.bonus.factories else bonus
-        agent = self.parts.agent.made(env, bonus, network, settings=self.values)
+        agent = self.parts.agent.made(env, bonus, network, settings=self.settings())
         return logging_marks(agent) if FROM_ROUTE in self.values else agent
 
 
@@ -180,10 +193,10 @@ def configure(**given: Any) -> RunConfig:
     It imports any `module:factory`, so give it nothing from a folder that the user has not allowed.
     """
     from_preset = given.pop(FROM_PRESET, None)
-    given = with_searchs_env(given)
+    route_file, given = route_file_of(given), with_searchs_env(given)
     run, parts, preset = choose(given)
-    values = values_of(parts, preset | given, run.frames)
-    config = RunConfig(run=run, parts=parts, values=values)
+    values = values_of(parts, preset | given, run.frames, ATARI in env_tags(run.env, parts.env))
+    config = RunConfig(run=run, parts=parts, values=values, route_file=route_file)
     for name in sorted(given.keys() - config.settings().keys()):
         _check_unused(name, given[name], config)
     if 0 < _anneal_frames(config) < run.frames:
@@ -196,14 +209,18 @@ def configure(**given: Any) -> RunConfig:
     return dataclasses.replace(config, from_preset=frozenset(from_preset))
 
 
-def values_of(parts: Iterable[Part], known: Mapping[str, Any], frames: int) -> dict[str, Any]:
+def values_of(
+    parts: Iterable[Part], known: Mapping[str, Any], frames: int, is_atari: bool
+) -> dict[str, Any]:
     """Each setting of `parts`, read from `known`, or else its default."""
     values = {}
     for part in parts:
         for name, option in part.options.items():
             if (value := known.get(name, option.default)) is REQUIRED:
                 raise InputError(f"{part.title} has no default for {name}. Give {flag_of(name)}.")
-            values[name] = option.read(name, frames if value is WHOLE_RUN else value)
+            if isinstance(value, ByLength):
+                value = value.of(frames, frames // (FRAME_SKIP if is_atari else 1))
+            values[name] = option.read(name, value)
     return values
 
 
@@ -211,7 +228,7 @@ def choose(given: Mapping[str, Any]) -> tuple[RunSettings, Parts, dict[str, Any]
     """The run's own settings, its parts, and what their presets say. Other settings are unread."""
     of_run = {name: given[name] for name in SECTIONS["the run"] if name in given}
     run = RunSettings(**of_run)
-    env, agent = env_part(run.env), AGENTS[run.agent]
+    env, agent = env_part(run.env, run.legacy), AGENTS[run.agent]
     tags = [run.preset, run.agent, *env_tags(run.env, env)]
     tags += ["recurrent"] * switch("recurrent", given.get("recurrent", False))
     if "bonus" not in given and "cells" in tags:

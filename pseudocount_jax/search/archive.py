@@ -8,6 +8,7 @@ import numpy as np
 
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus import Bonus, Transition, TransitionBonus
+from pseudocount_jax.bonus.diagnostics import fullness_of
 from pseudocount_jax.bonus.memory import with_rows
 from pseudocount_jax.bonus.sketch import hash_values
 from pseudocount_jax.search import ranking
@@ -31,6 +32,7 @@ class Archive:
     order: jax.Array  # the slots from best to worst, when it last learnt
     bonus: PyTree
     rounds: jax.Array  # [] int32
+    fullness: jax.Array  # [2] the most `overflow` and `memory_full` that the bonus has reported
 
 
 def items_for(bonus: Bonus, steps: Transition) -> PyTree:
@@ -71,6 +73,7 @@ def opened(
         order=jnp.arange(capacity, dtype=jnp.int32),
         bonus=bonus.init(key, taken(item, 0), num_envs=num_walks),
         rounds=jnp.zeros((), jnp.int32),
+        fullness=jnp.zeros(2, jnp.float32),
     )
 
 
@@ -88,7 +91,8 @@ def learn(bonus: Bonus, archive: Archive, plan: Plan, walks: Walks) -> tuple[Arc
     steps, num_walks = walks.score.shape
     items = items_for(bonus, transitions_of(plan, walks))
     first = jnp.broadcast_to(jnp.arange(steps)[:, None] == 0, (steps, num_walks))
-    state, novelty, _ = bonus.update_many(archive.bonus, items, walks.is_taken, first=first)
+    state, novelty, info = bonus.update_many(archive.bonus, items, walks.is_taken, first=first)
+    fullness = jnp.fmax(archive.fullness, fullness_of(info, walks.is_taken))
 
     # A stored novelty goes stale. That matters most at the top, and the rest take turns.
     slots, order = archive.slots, archive.order
@@ -103,7 +107,8 @@ def learn(bonus: Bonus, archive: Archive, plan: Plan, walks: Walks) -> tuple[Arc
     priorities = ranking.priority(renewed, slots.times_chosen)
     order = ranking.by_priority(priorities, slots.entries.length)
     is_sound = ~(jnp.isnan(novelty) & walks.is_taken).any() & ~jnp.isnan(fresh).any()
-    return dataclasses.replace(archive, slots=slots, order=order, bonus=state), is_sound
+    archive = dataclasses.replace(archive, slots=slots, order=order, bonus=state, fullness=fullness)
+    return archive, is_sound
 
 
 def _worst(slots: Ranked, order: jax.Array, count: int) -> jax.Array:

@@ -16,7 +16,7 @@ import numpy as np
 from pseudocount_jax._pytree import pytree_dataclass
 from pseudocount_jax._settings import Settings, count, number, setting
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.envs.games import ROOM_BYTE, rom_of
+from pseudocount_jax.envs.games import ROOM_BYTE, needs_reset, rom_of
 from pseudocount_jax.search import console
 from pseudocount_jax.search.base import Plan, Walks
 from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
@@ -53,7 +53,7 @@ class Pipelined:
 class Game:
     def __init__(self, name: str, config: GameConfig) -> None:
         self.name, self.config, self.rom = name, config, rom_of(name)
-        self.console = Console(self.rom)
+        self.console = Console(self.rom, needs_reset(name))
         self.room_byte = _ROOM_BYTE.get(name, 0)
         self.first_room = self.console.ale.getRAM()[self.room_byte]
 
@@ -119,7 +119,14 @@ class AtariSearch:
     @contextlib.contextmanager
     def workers(self, count: int) -> Iterator[Order]:
         """Yields a function from an order to its future answer."""
-        arguments = console.__file__, self.game.rom, self._steps, self.game.room_byte
+        game = self.game
+        arguments = (
+            console.__file__,
+            game.rom,
+            self._steps,
+            game.room_byte,
+            int(game.console.resets),
+        )
         command = [sys.executable, "-P", *map(str, arguments)]
         idle: queue.SimpleQueue = queue.SimpleQueue()
 

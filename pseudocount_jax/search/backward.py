@@ -275,7 +275,10 @@ def on_route(env: Environment, key: jax.Array, actions: np.ndarray, num_envs: in
 
     many = dataclasses.replace(env, reset=reset, resume=jax.vmap(env.resume), num_envs=num_envs)
     shown = Demonstration(
-        lambda at: seen.observation[at, 0], actions, np.asarray(seen.reward)[1:, 0]
+        lambda at: seen.observation[at, 0],
+        actions,
+        np.asarray(seen.reward)[1:, 0],
+        ends_episode=bool(np.asarray(seen.last)[-1, 0]),
     )
     return OnRoute(many, step, shown, bool(seen.terminated[-1, 0]))
 

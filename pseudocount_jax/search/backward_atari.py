@@ -14,7 +14,7 @@ from pseudocount_jax.envs import AtariConfig, Environment, TimeStep
 from pseudocount_jax.envs._atari import EMULATOR_BYTES, STACK
 from pseudocount_jax.envs.base import Demonstration, safe_actions
 from pseudocount_jax.envs.emulator import Emulator, emulator_seeds
-from pseudocount_jax.envs.games import ROOM_BYTE, rom_of
+from pseudocount_jax.envs.games import ROOM_BYTE, needs_reset, rom_of
 from pseudocount_jax.search.backward import NEXT_LIFE, NO_START, OnRoute, ends_early
 from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
 
@@ -58,8 +58,10 @@ class Player:
     _score: int
     _spare_lives: int
 
-    def __init__(self, game: str, config: AtariConfig, places: Sequence[Place], seed: int) -> None:
-        self._console, self._config, self._places = Console(rom_of(game)), config, places
+    def __init__(
+        self, game: str, resets: bool, config: AtariConfig, places: Sequence[Place], seed: int
+    ) -> None:
+        self._console, self._config, self._places = Console(rom_of(game), resets), config, places
         self._screen = Screen(self._console, config.frame_size)
         self._room_byte, self._random = ROOM_BYTE.get(game), np.random.default_rng(seed)
         self._spare_at_score = {place.score: place.spare_lives for place in reversed(places)}
@@ -138,7 +140,7 @@ def atari_on_route(
     streams: Sequence[int] | None,
 ) -> OnRoute:
     """`frames` has the action that each frame of the route executed."""
-    console = Console(rom_of(game))
+    console = Console(rom_of(game), resets := needs_reset(game))
     screen, steps = Screen(console, config.frame_size), math.ceil(len(frames) / FRAME_SKIP)
     seen, lives, rewards = [(console.start, screen(console))], [console.ale.lives()], []
     by_step = np.pad(frames, (0, -len(frames) % FRAME_SKIP)).reshape(steps, FRAME_SKIP)
@@ -153,9 +155,9 @@ def atari_on_route(
 
     def make_pool() -> Players:
         own = emulator_seeds(num_envs, seeds, streams)
-        return Players([Player(game, config, places, seed) for seed in own])
+        return Players([Player(game, resets, config, places, seed) for seed in own])
 
-    example = Player(game, config, places, 0).step(0, NO_START)
+    example = Player(game, resets, config, places, 0).step(0, NO_START)
     emulator = Emulator(
         make_pool,
         num_seeds=len(seeds),
@@ -194,6 +196,9 @@ def atari_on_route(
     # A step's last frame has its own action, unless the whole step stuck.
     chosen = (by_step[:, -1:] == np.array(console.actions)[None]).argmax(axis=1)
     still = (pictures == pictures[0]).all(axis=0)[..., None]
-    shown = Demonstration(observe, chosen, np.array(rewards, np.float32), still=still)
+    is_whole = console.ale.game_over() or steps == config.max_episode_steps
+    shown = Demonstration(
+        observe, chosen, np.array(rewards, np.float32), still=still, ends_episode=is_whole
+    )
     # A game that is over is no goal, though it is a terminal state.
     return OnRoute(env, step, shown, terminates=False, has_lives=True)

@@ -25,21 +25,27 @@ def frames_of(move: int, held: int) -> list[int]:
 
 
 class Console:
-    def __init__(self, rom: str) -> None:
+    def __init__(self, rom: str, resets: bool = False) -> None:
         import ale_py
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self.ale, self._state_class = ale_py.ALEInterface(), ale_py.ALEState
         # Moves bring their own stickiness, so that a route holds what was really executed.
         self.ale.setFloat("repeat_action_probability", 0.0)
-        self.ale.loadROM(rom)
+        self._rom, self.resets = rom, resets
+        self._load()
         self.actions = [action.value for action in self.ale.getMinimalActionSet()]
         self._held = 0
         self._screens = np.stack([self.ale.getScreenGrayscale()] * 2)
         self.start, self.first_observation = self.save(), self.observe()
-        self._rom, self._must_reload = rom, False
+        self._must_reload = False
         self._must_reload = not self._start_is_saved_whole()
         self.restore(self.start)
+
+    def _load(self) -> None:
+        self.ale.loadROM(self._rom)
+        if self.resets:
+            self.ale.reset_game()
 
     def _start_is_saved_whole(self) -> bool:
         """Not so in Q*bert or Tetris, whose start plays on differently once it is restored."""
@@ -57,7 +63,7 @@ class Console:
     def restore(self, state: np.ndarray) -> None:
         """The emulator trusts these bytes, so they must come from `save`, and never from a file."""
         if self._must_reload and np.array_equal(state, self.start):
-            self.ale.loadROM(self._rom)
+            self._load()
         else:
             self.ale.restoreState(self._state_class(state[:-1].tobytes()))
         self._held = int(state[-1])
@@ -103,9 +109,9 @@ class Console:
                 break
 
 
-def serve(rom: str, steps: int, room_byte: int) -> None:
+def serve(rom: str, steps: int, room_byte: int, resets: int) -> None:
     """Until its parent closes the pipe, or dies."""
-    console = Console(rom)
+    console = Console(rom, bool(resets))
     order, step = console.records(steps)
     # Under PYTHONUNBUFFERED, sys.stdout drops the rest of a write when the job is suspended.
     with open(sys.stdout.fileno(), "wb") as parent:
@@ -117,4 +123,4 @@ def serve(rom: str, steps: int, room_byte: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    serve(sys.argv[1], *map(int, sys.argv[2:]))

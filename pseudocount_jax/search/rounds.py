@@ -122,8 +122,14 @@ class Rounds(NamedTuple):
     def learn(self, state: SearchState, plan: Plan, walks: Walks) -> SearchState:
         inner, is_sound = self.method.learn(state.method, plan, walks)
         is_sound &= (jnp.isfinite(walks.score) | ~walks.is_taken).all()
-        ends = walks.is_taken & (walks.is_last | (not self.whole_episodes))
-        best = best_route(state.best, plan.starts, walks, ends)
+        # Where every step costs, stopping early would be best, and taking no step best of all.
+        costs = jnp.diff(walks.score, axis=0, prepend=plan.starts.score[None]) < 0
+        only_costs = (state.steps == 0) & costs[0].all()
+        best = dataclasses.replace(
+            state.best, score=jnp.where(only_costs, -jnp.inf, state.best.score)
+        )
+        ends = walks.is_taken & (walks.is_last | (~costs & (not self.whole_episodes)))
+        best = best_route(best, plan.starts, walks, ends)
         in_room = walks.room[..., None] == jnp.arange(self.env.num_rooms)[None, None]
         return SearchState(
             method=inner,
@@ -152,8 +158,8 @@ def searcher(
     Args:
         env: made with `num_envs=1`. Routes are cut at 27,000 steps.
         novelty: any bonus, or what `by_novelty` or `by_cells` makes.
-        whole_episodes: whether only a route that ends its episode can be the best. Where every
-            step costs, the best is otherwise to take none.
+        whole_episodes: whether only a route that ends its episode can be the best. Otherwise a
+            route may also stop after any step that costs nothing.
     """
     if not isinstance(env, Environment):
         raise InputError(f"env must be a pc.envs.Environment, not {type(env).__name__}.")

@@ -94,7 +94,7 @@ def run(
             local.run_locally(
                 jobs,
                 new_jobs_folder(out),
-                slots,
+                local.with_shares(slots, len(jobs)),
                 on_start=on_start,
                 describe=lambda: tally(statuses(out, every)),
                 progress=progress,

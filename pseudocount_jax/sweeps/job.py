@@ -3,6 +3,10 @@
 import dataclasses
 import math
 import os
+import re
+import shutil
+import signal
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -35,7 +39,7 @@ def into_jobs(programs: Iterable[Runs], launch: Launch) -> list[Runs]:
     jobs: list[Runs] = []
     for runs in alike:
         settings = list(runs.values())
-        is_emulated = env_part(settings[0]["env"]).has_emulators
+        is_emulated = env_part(settings[0]["env"], settings[0]["legacy"]).has_emulators
         seeds = launch.seeds_per_job or (_MOST_EMULATED_SEEDS if is_emulated else MOST_SEEDS)
         most = launch.runs_per_job or (1 if launch.slurm else MOST_RUNS)
         most = max(1, min(most, seeds // max(each["seeds"] for each in settings)))
@@ -62,6 +66,15 @@ def packed(runs: Runs) -> bytes:
             f"A factory cannot be sent to the sweep's jobs ({error}). Move it to a module, and"
             " import it from there."
         ) from None
+
+
+def _wait_if_preempted() -> None:
+    """SLURM requeues a job that it ends itself, and may not one that leaves in its grace time."""
+    if (job := submitit.JobEnvironment()).cluster == "slurm" and shutil.which("scontrol"):
+        about = subprocess.run(["scontrol", "show", "job", job.job_id], capture_output=True).stdout
+        if re.search(rb"\bPreemptTime=\d", about):
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.pause()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,6 +109,7 @@ class Job(submitit.helpers.Checkpointable):
             train_together(cloudpickle.loads(self.runs), on_refusal)
         except (InterruptedError, SystemExit):
             write_ending(log, "stopped", "", refused)
+            _wait_if_preempted()
             raise SystemExit(1) from None
         except Exception as error:
             write_ending(log, "failed", str(error) or repr(error), refused)

@@ -15,6 +15,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.locks import is_live
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import write_ending
+from pseudocount_jax.runs.machine import memory
 from pseudocount_jax.runs.machine.interrupts import signals_held
 from pseudocount_jax.sweeps.job import Job, Runs, packed
 from pseudocount_jax.sweeps.launch import Launch
@@ -22,20 +23,30 @@ from pseudocount_jax.sweeps.launch import Launch
 _NO_LIMIT_MINUTES = 10**7
 _POLL_SECONDS = 0.2
 _DESCRIBE_SECONDS = 10
-_GPUS = "CUDA_VISIBLE_DEVICES"
+_GPUS, _GPU_SHARE = "CUDA_VISIBLE_DEVICES", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 
 def slot_environments(launch: Launch) -> list[dict[str, str | None]]:
     """One for each job that runs at once. Left to itself, submitit would hide every GPU."""
     slots, visible = launch.parallel or 1, os.environ.get(_GPUS)
     if not launch.gpus:
-        sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if slots > 1 else {}
-        return [{_GPUS: visible, **sharing}] * slots
+        return [{_GPUS: visible}] * slots
     needed = slots * launch.gpus
     gpus = list(map(str, range(needed))) if visible is None else visible.replace(",", " ").split()
     if len(gpus) < needed:
         raise InputError(f"{_GPUS} is {visible!r}, and --parallel × --gpus needs {needed} GPUs.")
     return [{_GPUS: ",".join(gpus[at : at + launch.gpus])} for at in range(0, needed, launch.gpus)]
+
+
+def with_shares(slots: list[dict[str, str | None]], jobs: int) -> list[dict[str, str | None]]:
+    """Jobs that run at once each get their share of the host's memory, and of a GPU's."""
+    if len(slots := slots[:jobs]) == 1:
+        return slots
+    shares = {memory.SHARE: str(int(memory.available_bytes() / len(slots)))}
+    if slots[0][_GPUS] == slots[1][_GPUS]:
+        shares["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        shares[_GPU_SHARE] = f"{float(os.environ.get(_GPU_SHARE, 0.75)) / len(slots):.4f}"
+    return [slot | shares for slot in slots]
 
 
 def run_locally(

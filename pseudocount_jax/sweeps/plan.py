@@ -1,7 +1,10 @@
 """From what a user asked for to each run's folder and settings, all checked."""
 
+import dataclasses
 import itertools
+import math
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +14,7 @@ from pseudocount_jax._settings import line_of_text
 from pseudocount_jax.errors import InputError, is_from_users_code
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.paths import folder_name
+from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.settings import FROM_PRESET, method_settings
 from pseudocount_jax.runs.config import (
     COMMAND_WORDS,
@@ -24,10 +28,10 @@ from pseudocount_jax.runs.config import (
 )
 from pseudocount_jax.runs.training.program import share_programs
 from pseudocount_jax.runs.training.resuming import (
+    accept_code,
     as_started,
-    changed_code,
+    check_code,
     check_holds,
-    warn_of_changes,
 )
 from pseudocount_jax.sweeps.job import Runs, packed
 
@@ -75,6 +79,8 @@ def plan_runs(
                 f"Two different runs would share the folder {folder}. Give methods names that"
                 " differ in letters or digits, and use --seeds in place of a grid over seeds."
             )
+        if len(configs) > _MOST_JOBS:
+            raise _too_many("more")
     # Seeds that are added to a method get the settings that its first ones had.
     for folder, config in configs.items():
         if started := sorted(folder.glob(f"seeds-*/{layout.CONFIG}")):
@@ -82,27 +88,37 @@ def plan_runs(
     _check_distinct(configs)
     jobs = sum(-(-c.run.seeds // (seeds_per_job or c.run.seeds)) for c in configs.values())
     if jobs > _MOST_JOBS:
-        raise InputError(
-            f"A sweep may have {_MOST_JOBS:,} jobs or run folders, not {jobs:,}. Raise"
-            " --seeds-per-job, or split it into several sweeps."
+        raise _too_many(f"{jobs:,}")
+    programs: list[Runs] = []
+    # This checks the parts too, and the settings that only an agent can refuse.
+    for program, folders in share_programs(configs):
+        is_new = not all(folder.exists() for folder in folders)
+        if is_new and (message := program.checked_start(program.config.route_file)):
+            print(message, file=sys.stderr)
+        programs.append(
+            {
+                folder / _seeds_name(seeds): configs[folder].record() | _seed_settings(seeds)
+                for folder in folders
+                for seeds in _seeds_by_job(folder, configs[folder].seeds, seeds_per_job)
+            }
         )
-    programs: list[Runs] = [
-        {
-            folder / _seeds_name(seeds): configs[folder].record() | _seed_settings(seeds)
-            for folder in folders
-            for seeds in _seeds_by_job(folder, configs[folder].seeds, seeds_per_job)
-        }
-        # This checks the parts too, and the settings that only an agent can refuse.
-        for _, folders in share_programs(configs)
-    ]
-    changed = []
+    changed = {}
     for runs in programs:
         packed(runs)
         for folder, settings in runs.items():
             check_holds(folder, config := configure(**settings))
-            changed += changed_code(folder, config.code)
-    warn_of_changes(list(dict.fromkeys(changed)), f"some runs in {out}")
+            if check_code(folder, config) and finished_frames(folder):
+                changed[folder] = config
+    for folder, config in changed.items():
+        accept_code(folder, config)
     return programs
+
+
+def _too_many(count: str) -> InputError:
+    return InputError(
+        f"A sweep may have {_MOST_JOBS:,} jobs or run folders, not {count}. Drop some of the grid's"
+        " values, raise --seeds-per-job, or split it into several sweeps."
+    )
 
 
 def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> Iterator[Cell]:
@@ -120,6 +136,8 @@ def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> 
             raise InputError(f"The grid's {name} must be a list of values, not {values!r}.")
         if name in shared or any(name in own for own in named.values()):
             raise InputError(f"{name} is both swept over and set to one value. Keep one of them.")
+    if (points := math.prod(map(len, grid.values()))) > _MOST_JOBS:  # before each is looked at
+        raise _too_many(f"{points:,}")
     for values in itertools.product(*grid.values()):
         for method, own in list(named.items()) or [(None, {})]:
             yield Cell(method, own, dict(zip(grid, values, strict=True)), shared)
@@ -128,17 +146,19 @@ def _cells(methods: Any, grid: Mapping[str, Any], shared: Mapping[str, Any]) -> 
 def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
     given = {name: v for name, v in {**cell.shared, **cell.point}.items() if name not in dropped}
     try:
-        settings = configure(**given | dict(cell.own)).record()
+        asked = configure(**given | dict(cell.own))
     except InputError as error:
         if not cell.method or is_from_users_code(error):
             raise
         raise InputError(f"In the method {cell.method!r}: {error}") from None
+    settings = asked.record()
     parts = [f"{n}={settings[n]}" for n in cell.point if n in settings and n not in _UNLABELLED]
     if name := cell.method or settings["label"]:
         parts.insert(0, name)
     label = ", ".join(parts) or "agent={agent}, bonus={bonus}".format(**settings)
     from_preset = set(settings[FROM_PRESET]) - {"label"}
-    return configure(**settings | {"label": label, FROM_PRESET: from_preset})
+    run = dataclasses.replace(asked.run, label=label)
+    return dataclasses.replace(asked, run=run, from_preset=frozenset(from_preset))
 
 
 def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:

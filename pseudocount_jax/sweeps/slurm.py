@@ -11,7 +11,6 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.training.placement import USABLE_SHARE
 from pseudocount_jax.sweeps.job import Job, Runs, packed
 from pseudocount_jax.sweeps.launch import WARNING_SECONDS, Launch
 
@@ -50,15 +49,10 @@ def submit(
         srun_args=[f"--cpus-per-task={launch.cpus or 4}"],
     )
 
-    def job_of(runs: Runs) -> Job:
-        limit = None if launch.gpus else USABLE_SHARE * memory_gb  # a run cannot see its job's
-        runs = {f: {**own, "memory_gb": own["memory_gb"] or limit} for f, own in runs.items()}
-        return Job(packed(runs), {})
-
     for start in range(0, len(planned), _LONGEST_ARRAY):
         array = planned[start : start + _LONGEST_ARRAY]
         try:
-            jobs = executor.submit_array(list(map(job_of, array)))
+            jobs = executor.submit_array([Job(packed(runs), {}) for runs in array])
         except FailedJobError as error:
             raise InputError(f"SLURM refused the jobs. {str(error).strip()}") from None
         for runs, job in zip(array, jobs, strict=True):

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import create_empty_array
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax.bonus import Bonus, Transition
-from pseudocount_jax.bonus.unread import NotNumbers, readable
+from pseudocount_jax.bonus.unread import NotNumbers, readable, without_text
 from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.errors import InputError
 
@@ -32,7 +32,7 @@ class HostedBonus:
 
     def _arrays(self, observations: PyTree) -> PyTree:
         observation_space, _ = self._spaces
-        return readable(_without_ragged(observations, observation_space))
+        return without_text(_without_ragged(observations, observation_space))
 
     def _restart(self, observations: PyTree, restarted: Any) -> None:
         self._first = self._first | restarted
@@ -60,7 +60,7 @@ class HostedBonus:
         if reads_transitions(self._bonus):
             scored = Transition(_within_episodes(self._latest, scored, resetting), actions, scored)
         self.bonus_state, paid, _ = self._update(
-            self.bonus_state, scored, ~resetting, first=self._first & ~resetting
+            self.bonus_state, readable(scored), ~resetting, first=self._first & ~resetting
         )
         self._first = ended | resetting
         # Waiting for it also lets the environment reuse the observations' buffer.

@@ -47,7 +47,26 @@ class Adam:
 
 def standardised(x, seen):
     mean, variance = (np.mean(seen, axis=0), np.var(seen, axis=0)) if seen else (0, 1)
-    return np.clip((x - mean) / np.sqrt(variance + 1e-8), -5, 5)
+    return np.clip((x - mean) / np.sqrt(variance + 1e-38), -5, 5)
+
+
+def in_deviations(steps, mask):
+    """Each step's items, by the unmasked s′ and continuous actions up to that step."""
+
+    def scaled(values, seen):
+        scores = np.zeros(values.shape)
+        for time, row in enumerate(np.float64(values)):
+            so_far = np.float64(seen[: time + 1][mask[: time + 1]])
+            for env, item in enumerate(row):
+                spans = np.ptp([*so_far, item], axis=0) + 1e-100
+                offsets = (np.array([*so_far, item]) - so_far.mean(axis=0)) / spans
+                scores[time, env] = offsets[-1] / np.sqrt(np.mean(offsets**2) + 1e-100)
+        soft = np.sign(scores) * (5 + np.log(np.maximum(abs(scores) - 4, 1)))
+        return np.where(abs(scores) > 5, soft, scores)
+
+    before, action, after = steps
+    action = scaled(action, action) if action.ndim > 2 else action
+    return type(steps)(scaled(before, after), action, scaled(after, after))
 
 
 class Dynamics:

@@ -10,6 +10,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.bonus import Encoder, Transition
 from pseudocount_jax.bonus.learned.e3b import add_to_ellipse
 from pseudocount_jax.bonus.learned.encoders import category_code, embedding_of
+from pseudocount_jax.bonus.learned.standardising import standardised
 from tests.bonus.test_learned import CASES
 
 KEY, ENVS = jax.random.key(0), 8
@@ -75,16 +76,17 @@ def test_icms_embedding_comes_to_ignore_noise_that_actions_do_not_affect():
 
     def noisy(places):
         return np.float32(
-            np.concatenate([np.eye(6)[places], random.normal(size=(*places.shape, 6))], -1)
+            np.concatenate([np.eye(6)[places], random.integers(2, size=(*places.shape, 12))], -1)
         )
 
-    steps = walk(random, 8000, 6)
+    steps = walk(random, 16_000, 6)
     steps = Transition(noisy(steps.observation), steps.action, noisy(steps.next_observation))
     *states, _, _ = trained(pc.bonus.icm(num_actions=2), steps)
     probes = noisy(np.repeat(np.arange(6), 200))
 
     def noise_share(state):
-        features = embedding_of(None, 64).apply(state.inner.learner.params.encoder, probes)
+        seen = standardised(states[1].inner.scales[0], probes)
+        features = embedding_of(None, 64).apply(state.inner.learner.params.encoder, seen)
         return features.reshape(6, 200, -1).var(axis=1).mean() / features.var(axis=0).mean()
 
     assert noise_share(states[0]) > 0.7
@@ -145,7 +147,7 @@ def test_small_categories_are_equally_far_apart_and_no_two_are_confused():
 def test_frames_are_read_alike_with_their_channels_first_or_last():
     frames = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
     shrunk = embedding_of(None, 8).shrunk
-    wanted = frames.reshape(2, 42, 2, 42, 2, 4).sum(axis=(2, 4)) // 4
+    wanted = frames.reshape(2, 42, 2, 42, 2, 4).mean(axis=(2, 4))
     np.testing.assert_array_equal(shrunk(jnp.asarray(frames)), wanted)
     np.testing.assert_array_equal(shrunk(jnp.moveaxis(frames, 3, 1)), wanted)
 

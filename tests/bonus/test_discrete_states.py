@@ -47,13 +47,13 @@ def test_simhash_gives_discrete_states_their_true_counts(states, options):
     assert counts_of(pc.bonus.simhash(**options), states) == expected
 
 
-def test_all_64_bits_tell_states_apart_or_are_refused():
+def test_all_64_bits_tell_states_apart():
     states = np.array([1, 2**32 + 1, 2**62 + 1, 2**62 + 2**32 + 1, 1])
     with jax.enable_x64():
         assert counts_of(pc.bonus.simhash(), states) == [1, 1, 1, 1, 2]
     bonus = pc.bonus.simhash()
-    with pytest.raises(pc.InputError, match="JAX_ENABLE_X64"):
-        bonus.update(bonus.init(KEY, states[0]), states)
+    info = bonus.update(bonus.init(KEY, states[0]), states)[2]
+    assert info.pseudo_count.tolist() == [1, 1, 1, 1, 2]
 
 
 def test_a_state_is_the_same_as_an_integer_and_as_a_float():

@@ -10,6 +10,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.bonus import Encoder, Transition
 from pseudocount_jax.bonus.learned.encoders import embedding_of
 from pseudocount_jax.bonus.learned.ngu import episodic_novelty
+from pseudocount_jax.bonus.learned.standardising import FRAME_STEPS
 from pseudocount_jax.bonus.memory import Memory, nearest_to_each
 from tests.bonus import plain_learned as plain
 
@@ -29,7 +30,7 @@ TRAINED = TINY | {"learning_rate": RATE, "batch_size": BATCH}
 
 
 def read(model, steps):
-    return plain.readings(model, steps, MASK, BATCH)
+    return plain.readings(model, plain.in_deviations(steps, MASK), MASK, BATCH)
 
 
 def inverse_only(trained):
@@ -78,7 +79,7 @@ def plain_ngu(state, steps):
 
 def plain_re3(state, steps):
     layers = plain.as_float64(state.inner.learner.dense)
-    places = zip(*np.nonzero(MASK), strict=True)
+    places, steps = zip(*np.nonzero(MASK), strict=True), plain.in_deviations(steps, MASK)
     features = {at: plain.through(layers, steps.next_observation[at]) for at in places}
     return plain.state_entropy(features, 4, 7)
 
@@ -205,9 +206,9 @@ def test_bad_input_is_refused_with_its_fix():
 
 @pytest.mark.parametrize("is_standardised", [False, True])
 def test_a_frames_features_and_their_gradient_are_those_of_plain_convolutions(is_standardised):
-    frames = np.random.default_rng(0).integers(256, size=(5, 34, 36, 2), dtype=np.uint8)
+    frames = np.random.default_rng(0).integers(-30, 30, size=(5, 34, 36, 2), dtype=np.int8)
     embedding = embedding_of(None, 3)
-    params, inputs = embedding.init(jax.random.key(0), frames), jnp.float32(frames / 255)
+    params, inputs = embedding.init(jax.random.key(0), frames), jnp.float32(frames / FRAME_STEPS)
     moments = embedding.no_moments(frames).add(inputs) if is_standardised else None
 
     def plain(params):

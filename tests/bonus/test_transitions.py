@@ -123,8 +123,10 @@ def test_what_is_logged_of_an_info():
     logged = scalars_of(pc.bonus.SumInfo(rewards=(jnp.eye(2, 3),), infos=(info,)), (2, 3))
     assert {name: values.tolist() for name, values in logged.items()} == {
         "rewards_0": np.eye(2, 3).tolist(),
-        "infos_0__loss_1": [[1, 1, 1], [2, 2, 2]],
-        "infos_0_rate": [[0.5] * 3] * 2,
+        "_loss_1": [[1, 1, 1], [2, 2, 2]],
+        "rate": [[0.5] * 3] * 2,
     }
+    terms = pc.bonus.SumInfo(rewards=(), infos=({"loss": 1, "coverage": 2}, {"loss": 3}))
+    assert list(scalars_of(terms, (2, 3))) == ["coverage", "infos_0_loss", "infos_1_loss"]
     with pytest.raises(pc.InputError, match="Rename one"):
         scalars_of({"Loss": 1.0, "loss": 2.0}, (2, 3))

@@ -5,8 +5,7 @@ from scipy import stats
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.report.decisions import log as log_module
-from pseudocount_jax.report.decisions import rows
+from pseudocount_jax.user_tables import reader
 from tests.potential import bandit_oracles as oracles
 
 CLEAN = "arm,reward\nÄ,1\nB,0\nÄ,0\nB,0\nÄ,1\n"
@@ -67,7 +66,7 @@ def test_counts_with_thousands(decide, totals):
     [
         ("", {}, "no header"),
         ("A,1\nB,0\n", {}, "--arm-column"),
-        (b"PK\x03\x04\x00\x00\x08\x00\xff\x81", {}, "not text"),
+        (b"PK\x03\x04\x00\x00\x08\x00\xff\x81", {}, "workbook, such as .xlsx"),
         ("arm,reward\n", {}, "two arms or more"),
         ("arm,reward\nA,1\n", {}, "two arms or more"),
         ("title\narm,reward\nA,1\n\nB,maybe\n", {}, "row 5 .* 'maybe' is not one number"),
@@ -88,7 +87,7 @@ def test_counts_with_thousands(decide, totals):
         ("arm,trials,successes\nA,5,1\nB,5,2\nA,9,3\n", {}, "row 4 .* running totals"),
         ("arm,n,mean,std\nA,5,1,1\nB,0,0,0\n", {}, "'B', in row 3, has no trials"),
         ("arm,n,mean,std\nA,5,1,1\nB,5,0,-1\n", {}, "row 3 has a negative"),
-        ("arm,visitors,converted\nA,5,1\nB,5,1\n", {}, "--reward-column or --successes-column"),
+        ("arm,visitors,converted\nA,5,1\nB,5,1\n", {}, "--successes-column.* --one-trial-a-row"),
         ("group,variant,reward\nx,A,1\n", {}, "Give --arm-column"),
         ("arm,reward,reward\nA,1,0\n", {}, "Give --reward-column"),
         ("arm,score\nA,1\n", {}, "give --reward-column"),
@@ -111,9 +110,8 @@ def test_pieces_and_a_short_head_change_nothing_and_the_past_is_the_logs_start(d
         {"arm": [*"é" * 30, *rng.choice(["é", "B"], 470)], "reward": rng.integers(0, 2, 500)}
     )
     whole = decide(log.to_csv())
-    monkeypatch.setattr(rows, "_ROWS_AT_ONCE", 7)
     for head in (39, 40, 41):
-        monkeypatch.setattr(log_module, "_HEAD_BYTES", head)
+        monkeypatch.setattr(reader, "_PIECE", head)
         pd.testing.assert_frame_equal(decide(log.to_csv()).over_time, whole.over_time)
     for trials in (10, 100, 500):
         seen = (
@@ -127,8 +125,7 @@ def test_pieces_and_a_short_head_change_nothing_and_the_past_is_the_logs_start(d
         np.testing.assert_allclose(found, losses, rtol=1e-4)
 
 
-def test_other_rewards_are_gaussian_by_the_row_or_in_totals(decide, monkeypatch):
-    monkeypatch.setattr(rows, "_ROWS_AT_ONCE", 64)
+def test_other_rewards_are_gaussian_by_the_row_or_in_totals(decide):
     rewards = 1e6 + np.random.default_rng(0).normal([0, 0.002], [0.01, 0.03], (200, 2))
     log = pd.DataFrame({"arm": ["A", "B"] * 200, "reward": rewards.ravel()})
     totals = log.groupby("arm").reward.agg(["size", "mean", "std"])
@@ -148,7 +145,7 @@ def test_other_rewards_are_gaussian_by_the_row_or_in_totals(decide, monkeypatch)
     ("content", "note"),
     [
         ("arm,trials,successes\nA,50,9\nB,0,0\n", "no trials of 'B'"),
-        ("arm,trials,successes\nA,5000,9\nB,5000,5\n", "56% of the highest rate"),
+        ("arm,trials,successes\nA,53000,2650\nB,47000,2500\n", "not even by chance"),
         ("arm,trials,successes\nA,5e9,2e9\nB,5000,5\n", "'A' were rounded"),
         ("arm,reward\nA,1\na,0\n", "differ only in case"),
         ("arm,reward\nA,1\nA,0\nB,1\n", "sorted by arm"),

@@ -35,20 +35,20 @@ def drawn(monkeypatch):
 
 
 def best(comparison):
-    (row,) = comparison.best.itertuples()
-    warned = "picked and scored on the same seeds" in " ".join(comparison.notes)
-    assert (row.method, warned) == ("R&D, 5%", not row.held_out)
-    return (
-        row.setting.removeprefix("R&D, 5%, "),
-        row.picked_on,
-        row.scored_on,
-        row.held_out,
-        row.score,
+    row, plain = comparison.best.itertuples()
+    assert (plain.method, plain.scored_on, plain.picked_on, plain.score) == (
+        "[plain]",
+        "0 1",
+        "",
+        2,
     )
+    setting = row.setting.removeprefix("R&D, 5%, ")
+    return setting, row.picked_on, row.scored_on, row.held_out, row.score
 
 
-def test_the_best_setting_is_flattered_unless_it_is_scored_on_other_seeds(sweep):
-    assert best(compare(sweep)) == ("beta=0.1, epochs=1", "0 1 2 3", "0 1 2 3", False, 4.5)
+def test_no_seed_is_scored_under_a_setting_that_it_helped_to_pick(sweep):
+    # Without seed 0 or 1, β = 0.1 leads, and they score 0. Without 2, β = 1 does, and it scores 0.
+    assert best(compare(sweep)) == ("beta=0.1, epochs=1", "0 1 2 3", "0 1 2 3", True, 9 / 4)
     assert best(compare(sweep, tuning_seeds=2)) == ("beta=1.0, epochs=1", "0 1", "2 3", True, 2)
     with pytest.raises(pc.InputError, match="no seed to be scored on"):
         compare(sweep, tuning_seeds=4)
@@ -63,6 +63,22 @@ def test_the_curves_of_the_best_setting_are_of_its_held_out_seeds(sweep, tmp_pat
     assert [line.get_ydata()[-1] for line in drawn[0].axes[0].lines] == [4.5, 1, 3, 0, 2]
 
 
+def test_a_method_keeps_its_look_and_its_curve_ends_at_its_score(sweep, tmp_path, drawn):
+    compare(sweep, out=tmp_path / "paper")
+    every, at_best = (figure.axes[0].lines for figure in (drawn[0], drawn[-1]))
+    assert [line.get_ydata()[-1] for line in at_best] == [9 / 4, 2]
+    assert every[-1].get_color() == at_best[-1].get_color() != at_best[0].get_color()
+    assert "[plain] is scored on the 2 seeds 0 1." in (tmp_path / "paper/best.tex").read_text()
+
+
+def test_a_tie_is_no_win_and_one_seed_gives_no_score(tmp_path):
+    for beta in (2, 10):
+        write_run(tmp_path / "runs" / str(beta), [3], beta=beta)
+    (row,) = compare(tmp_path / "runs", out=tmp_path).best.itertuples()
+    assert (row.setting, row.tied, row.held_out, row.seeds) == ("beta=2 or beta=10", True, False, 0)
+    assert "a tie between beta=2 or beta=10" in (tmp_path / "best.tex").read_text()
+
+
 def test_runs_without_labels_make_a_grid_and_different_bonuses_do_not(tmp_path):
     for beta in (2, 10):
         write_run(tmp_path / f"cts{beta}", [beta], beta=beta)
@@ -75,7 +91,9 @@ def test_runs_without_labels_make_a_grid_and_different_bonuses_do_not(tmp_path):
 
 def test_an_axis_shows_the_best_of_the_other_axes_and_the_baselines(sweep):
     got = compare(sweep)
-    figure = grid_figure("beta", got.grid[got.grid["axis"] == "beta"], got.summary[-1:])
+    figure = grid_figure(
+        "beta", got.grid[got.grid["axis"] == "beta"], got.summary[-1:], ["R&D, 5%", "[plain]"]
+    )
     line, dots, level = (each.get_xydata().tolist() for each in figure.axes[0].lines)
     assert (line, dots) == ([[0.1, 4.5], [1, 3]], [[0.1, 1], [1, 0]])
     assert level[0][1] == 2
@@ -107,6 +125,7 @@ CLEAN = "game,method,score,frames\nmontezuma_revenge,None,2461.5,50000000\nPong,
             "PONG;A3C+;-0,125;;",
             "utf-8",
         ),
+        (CLEAN.replace("game,method,score", "Environment,Algorithm,Mean Return"), "utf-8"),
     ],
 )
 def test_published_scores_read_the_same_however_they_were_saved(text, encoding, tmp_path):
@@ -137,10 +156,9 @@ def test_the_rest_of_a_table_tells_thousands_from_decimals(rows, scores, tmp_pat
     [
         ("game,score\nPong,1", "column 'method'"),
         ("game;method;score\nPong;a;2,461", "decimals or thousands"),
-        ("game,method,score\nPong,a,2,461", "more fields"),
+        ("game,method,score\nPong,a,2,461", "more cells"),
         ("game,method,score\nPong,a,3 ± 1", "not one number"),
-        ("game,method,score\n,a,1", "row 1 needs both"),
-        ("game,method,score\nPong,a,1\npong,a,2", "several scores of a"),
+        ("game,method,score\n,a,1", "row 2 needs both"),
         ("game,method,score,frames\nPong,a,1,many", "frames"),
     ],
 )
@@ -148,6 +166,21 @@ def test_unclear_published_scores_are_refused(text, message, tmp_path):
     (tmp_path / "theirs.csv").write_text(text, "utf-8")
     with pytest.raises(pc.InputError, match=message):
         read_published(tmp_path / "theirs.csv")
+
+
+def test_a_column_for_each_method_and_a_repeat_only_in_a_game_that_we_ran(sweep, tmp_path, drawn):
+    names = ["Łódź", "większy błąd", *(f"m{index}" for index in range(38))]
+    rows = [["Game", *names], ["Montezuma", *range(40)], *[["Pong", *range(40)]] * 2]
+    (theirs := tmp_path / "theirs.csv").write_text(
+        "\n".join(";".join(map(str, row)) for row in rows), "cp1250"
+    )
+    found = compare(sweep, published=theirs, out=tmp_path / "paper").published
+    assert (found["method"].tolist(), found["score"].tolist()) == (names, list(range(40)))
+    assert [line.get_ydata()[0] for line in drawn[0].axes[0].lines[5:]] == list(range(34, 40))
+    assert drawn[0].get_figheight() < 5
+    theirs.write_text("game,method,score\nMontezuma,a,1\nmontezuma_revenge,a,2")
+    with pytest.raises(pc.InputError, match="several scores of a"):
+        compare(sweep, published=theirs)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +222,7 @@ def test_the_command_puts_published_scores_beside_ours_and_into_nothing_else(
     assert "that game: Venture" in said
     assert f"no score: {GAME}, blank" in said
     rows = [" ".join(line.split()) for line in (tmp_path / "best.tex").read_text().splitlines()]
-    assert r"R\&D, 5\% & $4.5$$^\ast$ {\scriptsize $[0, 9]$} \\" in rows
+    assert r"R\&D, 5\% & $2.25$ {\scriptsize $[0, 6.75]$} \\" in rows
     assert r"{[}plain] & $2$ {\scriptsize $[2, 2]$} \\" in rows
     assert r"short (published, 500 frames) & $7$ \\" in rows
     assert {"grid_beta.pdf", "grid_epochs.png", "summary.tex"} <= {

@@ -100,7 +100,11 @@ def test_only_the_part_that_is_read_need_be_numbers(mode, third, part):
     steps = [envs.step(np.zeros(2, int)) for _ in range(3)]
     assert [step[4]["bonus"].tolist() for step in steps] == [[1001, 1001], [2, 2], [third, 3]]
     assert steps[0][0]["mission"] == ("go ", "go ")
-    for unreadable in ("mission", ("more", 0), ("more", 1)):
+    clocked = pc.wrappers.gymnasium(inner, pc.bonus.select(pc.bonus.simhash(1.0), ("more", 1)))
+    clocked.reset()
+    paid = [clocked.step(np.zeros(2, int))[4]["bonus"] for _ in range(2)]
+    np.testing.assert_allclose(np.ravel(paid) ** -2, [1, 2, 3, 4], rtol=1e-5)
+    for unreadable in ("mission", ("more", 0)):
         with pytest.raises(pc.InputError, match="not text or ragged"):
             pc.wrappers.gymnasium(inner, pc.bonus.select(pc.bonus.simhash(), unreadable)).reset()
 

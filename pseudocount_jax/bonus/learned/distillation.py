@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 
 from pseudocount_jax import _checks
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
@@ -57,7 +58,9 @@ def distillation(
 
         before = errors(learner, learner.predictor.params, steps.observation)
         predictor, after = learner.predictor.descend(objective, learning_rate)
-        moments = learner.moments and learner.moments.add(embedding.inputs(steps.next_observation))
+        moments, inputs = learner.moments, embedding.inputs(steps.next_observation)
+        if moments:
+            moments = moments.centred_on(inputs, jnp.ones(len(inputs), bool)).add(inputs)
         changed = dataclasses.replace(learner, predictor=predictor, moments=moments)
         return changed, Errors(before, after)
 

@@ -12,9 +12,11 @@ import jax.numpy as jnp
 from pseudocount_jax import _checks
 from pseudocount_jax._convolutions import Convolution, Weights, as_floats, convolved_data
 from pseudocount_jax._layers import Linear, draw_mlp, mlp
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._turns import in_turn_on_cpu
 from pseudocount_jax.bonus.features import VECTOR
+from pseudocount_jax.bonus.learned.standardising import FRAME_STEPS
 from pseudocount_jax.bonus.moments import Moments
 from pseudocount_jax.bonus.preprocess import LAYOUTS, average_to, grey_frame
 from pseudocount_jax.errors import InputError
@@ -41,9 +43,10 @@ class Encoder:
     In its place you can give a flax module, or anything else with `init(key, observations)` and
     `apply(params, observations)`, from observations [B, ...] as they come to features [B, F].
 
-    With no `layout`, real numbers are a vector, whatever their shape, and should be of about unit
-    size. uint8 with two sides above 32 is a frame, with all its channels. Any other integers are
-    categories: values below 16 are one-hot, and larger ones add their higher bits.
+    With no `layout`, an array with two sides above 32 is a frame, with all its channels. Any other
+    real numbers are a vector. Any other integers are categories: values below 16 are one-hot, and
+    larger ones add their higher bits. Frames and vectors are standardised by their running moments,
+    so their origin and their unit do not matter.
 
     >>> import pseudocount_jax as pc
     >>> bonus = pc.bonus.icm(num_actions=18, encoder=Encoder(network="nature", shape=(84, 84)))
@@ -81,17 +84,20 @@ class Encoder:
 class OurEmbedding(NamedTuple):
     encoder: Encoder
     size: int
+    standardises: bool
 
     def shrunk(self, observations: Any) -> jax.Array:
-        """As memories keep them: uint8 frames [B, H, W, C], or rows of floats or of categories."""
+        """Frames [B, H, W, C], or rows of floats or of categories."""
         if not isinstance(observations, jax.Array):
             raise InputError(
                 f"This encoder takes an array, not {jax.tree.structure(observations)}. Pick one"
                 " part with pc.bonus.select(bonus, 'name'), or give an encoder of your own."
             )
-        layout = self.encoder.layout or _layout_of(observations)
+        as_floats, kind = self.standardises, (observations.shape[1:], observations.dtype)
+        layout = self.encoder.layout or layout_of(*kind, frames_are_bytes=not as_floats)
         if layout not in (VECTOR, CATEGORIES):
-            return jax.vmap(functools.partial(_frame, layout, self.encoder.shape))(observations)
+            shrink = functools.partial(_frame, layout, self.encoder.shape, as_floats)
+            return jax.vmap(shrink)(observations)
         rows = observations.reshape(len(observations), math.prod(observations.shape[1:]))
         if layout == VECTOR or rows.dtype == bool:
             return rows.astype(jnp.float32)
@@ -100,6 +106,8 @@ class OurEmbedding(NamedTuple):
         return rows
 
     def inputs(self, shrunk: jax.Array) -> jax.Array:
+        if shrunk.ndim == 4 and self.standardises:
+            return shrunk.astype(jnp.float32) / FRAME_STEPS
         is_categories = shrunk.ndim == 2 and jnp.issubdtype(shrunk.dtype, jnp.integer)
         return category_code(shrunk) if is_categories else as_floats(shrunk)
 
@@ -125,7 +133,7 @@ class OurEmbedding(NamedTuple):
         x = moments.standardised(self.inputs(shrunk)) if moments else self.inputs(shrunk)
         if layers := self._convolutions(shrunk):
             weights = [Weights(layer.weights, layer.bias) for layer in params.convolutions]
-            x = convolved_data(layers, weights, x if moments else shrunk)
+            x = convolved_data(layers, weights, x if moments or self.standardises else shrunk)
         return mlp(params.dense, x.reshape(len(x), -1))
 
     def _convolutions(self, shrunk: jax.Array) -> tuple[Convolution, ...]:
@@ -137,6 +145,7 @@ class OwnEmbedding(NamedTuple):
     """A user's, which gets observations as they come."""
 
     module: Any
+    standardises: bool = False
 
     def shrunk(self, observations: PyTree) -> PyTree:
         return observations
@@ -175,7 +184,7 @@ Embedding = OurEmbedding | OwnEmbedding
 def embedding_of(encoder: Any, size: int) -> Embedding:
     encoder = Encoder() if encoder is None else encoder
     if isinstance(encoder, Encoder):
-        return OurEmbedding(encoder, encoder.size or size)
+        return OurEmbedding(encoder, encoder.size or size, standardises=not is_legacy())
     if isinstance(encoder, type) or not (hasattr(encoder, "init") and hasattr(encoder, "apply")):
         raise InputError(
             "encoder must be a pc.bonus.Encoder(...), a flax module such as nn.Dense(32), or"
@@ -196,35 +205,37 @@ def category_code(rows: jax.Array) -> jax.Array:
     return jnp.concatenate(code, axis=-1).reshape(len(rows), -1).astype(jnp.float32)
 
 
-def _layout_of(observations: jax.Array) -> str:
-    shape = observations.shape[1:]
-    if not jnp.issubdtype(observations.dtype, jnp.integer):
-        return VECTOR
+def layout_of(shape: tuple[int, ...], dtype: Any, *, frames_are_bytes: bool = False) -> str:
     is_long = tuple(side > _LONGEST_GRID for side in shape)
-    if observations.dtype != jnp.uint8 or sum(is_long) < 2:
-        return CATEGORIES
+    flat = CATEGORIES if jnp.issubdtype(dtype, jnp.integer) else VECTOR
+    if sum(is_long) < 2 or (frames_are_bytes and dtype != jnp.uint8):
+        return flat
     layouts: dict[tuple[bool, ...], str] = {
         (True, True): "grey",
         (True, True, False): CHANNELS_LAST,
         (False, True, True): CHANNELS_FIRST,
     }
-    if is_long not in layouts:
+    if is_long not in layouts and flat == CATEGORIES:
         raise InputError(
             f"One observation of shape {list(shape)} could be read in several ways. Leave out any"
             " batch axis, or give encoder=pc.bonus.Encoder(layout=...)."
         )
-    return layouts[is_long]
+    return layouts.get(is_long, flat)
 
 
-def _frame(layout: str, most: tuple[int, int], observation: jax.Array) -> jax.Array:
-    if layout in LAYOUTS:
+def _frame(
+    layout: str, most: tuple[int, int], as_floats: bool, observation: jax.Array
+) -> jax.Array:
+    if layout == "grey" and observation.ndim == 2:
+        planes = observation[..., None]
+    elif layout in LAYOUTS:
         planes = grey_frame(observation, layout)[..., None]
-    elif observation.ndim != 3 or observation.dtype != jnp.uint8:
+    elif observation.ndim != 3:
         raise InputError(
-            f"layout={layout!r} takes uint8 frames with three axes, not"
-            f" {observation.dtype}{list(observation.shape)}."
+            f"layout={layout!r} takes frames with three axes, not {list(observation.shape)}."
         )
     else:
         planes = observation if layout == CHANNELS_LAST else jnp.moveaxis(observation, 0, -1)
     shape = min(most[0], planes.shape[0]), min(most[1], planes.shape[1])
+    planes = planes.astype(jnp.float32) if as_floats else planes
     return jax.vmap(lambda plane: average_to(plane, shape), -1, -1)(planes)

@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax import _checks
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.assembly import in_one_row
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.batches import Queue, in_batches
 from pseudocount_jax.bonus.learned.encoders import Embedding
+from pseudocount_jax.bonus.learned.standardising import Scales, standardised
 from pseudocount_jax.bonus.moments import LARGEST
 from pseudocount_jax.bonus.screening import screened
 from pseudocount_jax.bonus.transitions import map_observations
@@ -24,7 +26,7 @@ _MOST_GRADIENT = 40.0
 
 
 class Model(NamedTuple):
-    """Its items are [B, ...], and their observations are shrunk."""
+    """Its items are [B, ...], and their observations are shrunk and standardised."""
 
     start: Callable[[jax.Array, Any], PyTree]  # (key, items) -> learner
     read: Callable[[Any, Any], PyTree]  # (learner, items) -> readings [B, ...]
@@ -47,6 +49,7 @@ class LearnedState:
     learner: PyTree
     queue: Queue
     memory: PyTree
+    scales: tuple[Scales | None, ...] = ()  # of the observations so far, and of the actions
 
 
 @pytree_dataclass
@@ -116,13 +119,38 @@ def learned(
     if reads_transitions:
         shrunk = functools.partial(map_observations, embedding.shrunk)
 
+    scales_actions = actions is not None and not is_legacy()
+
+    def measured(items: PyTree) -> tuple:
+        """What the scales are of."""
+        seen = items.next_observation if reads_transitions else items
+        return seen if embedding.standardises else None, items.action if scales_actions else None
+
+    def in_deviations(scales: tuple, items: PyTree) -> PyTree:
+        standardise = functools.partial(standardised, scales[0])
+        if not reads_transitions:
+            return standardise(items)
+        items = map_observations(standardise, items)
+        return items._replace(action=standardised(scales[1], items.action))
+
+    def measure(scales: tuple, step: tuple) -> tuple[tuple, PyTree]:
+        items, mask = shrunk(step[0]), step[1]
+        scales = tuple(
+            own and own.add(values, mask)
+            for own, values in zip(scales, measured(items), strict=True)
+        )
+        return scales, in_deviations(scales, items)
+
     def start(key: jax.Array, example: PyTree, num_envs: int | None) -> LearnedState:
-        learner = model.start(key, example := shrunk(example))
+        scales = tuple(map(Scales.empty, measured(example := shrunk(example))))
+        learner = model.start(key, example := in_deviations(scales, example))
         memory = rule.start(jax.eval_shape(model.read, learner, example), num_envs)
-        return LearnedState(learner=learner, queue=Queue.empty(example, batch_size), memory=memory)
+        queue = Queue.empty(example, batch_size)
+        return LearnedState(learner=learner, queue=queue, memory=memory, scales=scales)
 
     def learn(state: LearnedState, rollout: PyTree, mask: jax.Array, first: jax.Array) -> Result:
-        items = shrunk(jax.tree.map(in_one_row, rollout))
+        scales, items = jax.lax.scan(measure, state.scales, (rollout, mask))
+        items = jax.tree.map(in_one_row, items)
         learner, queue, readings = in_batches(
             model.learn, model.read, state.learner, state.queue, items, mask.ravel()
         )
@@ -133,10 +161,11 @@ def learned(
             return memory, (reward, info)
 
         memory, (reward, info) = jax.lax.scan(pay, state.memory, (readings, mask, first))
-        return LearnedState(learner=learner, queue=queue, memory=memory), scaled(reward), info
+        state = LearnedState(learner=learner, queue=queue, memory=memory, scales=scales)
+        return state, scaled(reward), info
 
     def score(state: LearnedState, items: PyTree) -> jax.Array:
-        readings = model.read(state.learner, shrunk(items))
+        readings = model.read(state.learner, in_deviations(state.scales, shrunk(items)))
         everywhere = jnp.ones(len(jax.tree.leaves(readings)[0]), bool)
         return scaled(rule.step(state.memory, readings, everywhere, ~everywhere)[1])
 

@@ -1,99 +1,95 @@
-"""Finds a log's header, and which of its columns holds what."""
+"""Which of a log's columns holds what, by their names. A ValueError names the flag that decides."""
 
-import csv
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 from pseudocount_jax._settings import flag_of, shortened
-from pseudocount_jax.folder.tables import separator_of
+from pseudocount_jax.report.decisions.settings import USUAL_NAMES
+from pseudocount_jax.user_tables.reader import key_of
 
-# By what a column holds, the names that it usually has.
-USUAL_NAMES = {
-    "arm": "arm variant variation group treatment bucket",
-    "reward": "reward converted conversion success outcome clicked revenue",
-    "trials": "trials pulls visitors users sessions impressions n",
-    "successes": "successes conversions clicks wins",
-    "failures": "failures",
-    "mean": "mean average",
-    "std": "std sd stdev stddev",
-}
+Columns = dict[str, int]  # by what they hold
+
 # What a log must have beside its arms. The first has a row for each trial, and the others totals.
 _FORMS = [
     ("reward",),
     ("trials", "successes"),
     ("successes", "failures"),
     ("trials", "mean", "std"),
+    ("trials", "rate"),
 ]
-_LONGEST_TITLE = 100  # lines
+_OUTCOMES = {"reward", "successes", "rate", "mean"}
+_OF_ANY_FORM = {"arm", "user", "time"}
+_AN_OUTCOME = re.compile(
+    r"\b(conver(t|ted|sions?)|click(s|ed)?|purchas\w+|order(s|ed)?|revenue|sales|sign(ed)? ?ups?"
+    r"|subscri\w+|bought|ret(ention|ained)|bounce[sd]?|churn(ed)?|spen[dt]|amount|profit|rewards?"
+    r"|success(es)?|outcome|wins|installs?|leads|transactions?)\b"
+)
+_NO_OUTCOME = re.compile(r"\b(rate|per|id|date|time|at|type|name)\b|%")
+_A_USER = re.compile(
+    r"(user|visitor|customer|client|account|member|person|player|cookie|participant|subject)"
+    r"( pseudo)? ?(id|key|uuid|name)?|(device|anonymous|distinct) ?id|uid|e ?mail"
+)
+A_TIME = re.compile(r".*\b(date|day|week|month|period|step|timestamp|datetime|ts|at|datum|data)")
 
 
-class Header(NamedTuple):
-    row: int  # from 1, as a spreadsheet counts
-    separator: str
-    names: list[str]
-    columns: dict[str, int]  # by what they hold
-
-
-def find_header(text: str, given: Mapping[str, str]) -> Header:
-    """The first row with the columns of a log. It raises ValueError, as the widest row fails."""
-    failures = []
-    for row, line in enumerate(re.split(r"\r\n?|\n", text)[:_LONGEST_TITLE], 1):
-        separator = separator_of(line.encode()).decode()
-        names = next(
-            csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-        )
-        try:
-            return Header(row, separator, names, _columns(names, given))
-        except ValueError as error:
-            failures.append((sum(bool(re.search(r"[^\W\d]", name)) for name in names), error))
-    words, worst = max(failures, key=lambda failure: failure[0])
-    raise worst if words else ValueError("it has no header, such as arm,reward")
-
-
-def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").split()).casefold()
-
-
-def _columns(names: Sequence[str], given: Mapping[str, str]) -> dict[str, int]:
-    keys, listed = list(map(_key, names)), shortened(list(filter(None, names)))
+def find_columns(names: Sequence[str], given: Mapping[str, str]) -> Columns:
+    keys, listed = list(map(key_of, names)), shortened(list(filter(None, names)))
     for role, name in given.items():
-        if _key(name) not in keys:
-            raise ValueError(
-                f"it has no column {name!r}, which {_flag(role)} names, among {listed}"
-            )
+        if key_of(name) not in keys:
+            raise ValueError(f"it has no column {name!r}, which {flag(role)} names, among {listed}")
 
     def found(role: str) -> list[int]:
-        free = set(USUAL_NAMES[role].split()) - set(map(_key, given.values()))
-        wanted = {_key(given[role])} if role in given else {role} & free & set(keys) or free
-        return [at for at, key in enumerate(keys) if key in wanted]
+        return named_as(role, names, given)
 
     if not found("arm"):
-        raise ValueError(f"none of {listed} is known to hold the arms. Give {_flag('arm')}")
-    forms = [form for form in _FORMS if given.keys() <= {"arm", *form} and all(map(found, form))]
+        raise ValueError(f"none of {listed} is known to hold the arms. Give {flag('arm')}")
+    of_form = given.keys() - _OF_ANY_FORM
+    forms = [
+        form
+        for form in _FORMS
+        if all(map(found, form)) and of_form <= {*form, *["count"] * ("reward" in form)}
+    ]
     if not forms:
         raise ValueError(
-            f"{listed} are not known as a log's columns. For a row a trial, give {_flag('reward')}."
-            f" For totals, give {_flag('trials')}, and either {_flag('successes')} or"
-            f" {_flag('mean')} with {_flag('std')}"
+            f"{listed} are not known as a log's columns. For a row a trial, give {flag('reward')}."
+            f" For totals, give {flag('trials')}, and {flag('successes')}, {flag('rate')}, or"
+            f" {flag('mean')} with {flag('std')}"
         )
-    if forms[0] == ("reward",) and "reward" not in given and found("trials"):
-        forms = forms[1:]
-        if not forms:
-            name = names[found("reward")[0]]
-            raise ValueError(
-                f"{name!r} could hold one trial's reward, or the total of"
-                f" {names[found('trials')[0]]!r}."
-                f" Name it in {_flag('reward')} or {_flag('successes')}"
-            )
-    for role in ("arm", *forms[0]):
+    if not given.keys() & _OUTCOMES:
+        _check_one_outcome(names, found, forms)
+    roles = ["arm", *forms[0], *given.keys() & {"count", "time"}, *["user"] * bool(found("user"))]
+    for role in roles:
         if len(several := [names[at] for at in found(role)]) > 1:
-            raise ValueError(f"any of {several} could hold the {role}. Give {_flag(role)}")
-    columns = {role: found(role)[0] for role in ("arm", *forms[0])}
+            raise ValueError(f"any of {several} could hold the {role}. Give {flag(role)}")
+    columns = {role: found(role)[0] for role in roles}
     if len(set(columns.values())) < len(columns):
         raise ValueError("two flags name one column. Give each its own")
     return columns
 
 
-def _flag(role: str) -> str:
+def named_as(role: str, names: Sequence[str], given: Mapping[str, str]) -> list[int]:
+    keys = [re.sub(r" ?\(?%\)?$", "", key_of(name)) for name in names]
+    if role in given:
+        return [at for at, name in enumerate(names) if key_of(name) == key_of(given[role])]
+    taken = set(map(key_of, given.values()))
+    free = set(USUAL_NAMES[role].split(", ")) - taken
+    if role == "user":
+        free = set(filter(_A_USER.fullmatch, keys)) - taken
+    wanted = {role} & free & set(keys) or free
+    return [at for at, key in enumerate(keys) if key in wanted]
+
+
+def flag(role: str) -> str:
     return flag_of(f"{role}_column")
+
+
+def _check_one_outcome(names: Sequence[str], found: Callable, forms: Sequence[tuple]) -> None:
+    places = {at for form in forms for role in {*form} & _OUTCOMES - {"rate"} for at in found(role)}
+    for at, key in enumerate(map(key_of, names)):
+        if _AN_OUTCOME.search(key) and not _NO_OUTCOME.search(key) and at not in found("std"):
+            places.add(at)
+    if len(places) > 1:
+        raise ValueError(
+            f"any of {[names[at] for at in sorted(places)]} could be the outcome that decides. Give"
+            f" {flag('reward')} for one trial's, or {flag('successes')} for a row's total"
+        )

@@ -30,20 +30,23 @@ def posteriors_figure(decision: Decision, means: Any) -> Figure:
 
 
 def over_time_figure(decision: Decision) -> Figure:
-    titles = "Chance of being best", "Expected loss", "Exploration potential"
+    titles = "Chance of being best", "Risk of stopping", "Exploration potential"
     figure, (chance, loss, potential) = panels(titles, width=3, height=2.8)
     for at, colour in _drawn(decision).items():
         own = decision.over_time[decision.over_time.arm == decision.arms.arm[at]]
         chance.plot(own.trials, own.probability_best, color=colour)
-        loss.plot(own.trials, own.expected_loss, color=colour)
+    risks = own.risk.where(np.isfinite(own.risk))
+    loss.plot(own.trials, risks, color="0.2")
+    loss.sharex(chance)
     potential.plot(own.trials, own.potential, color="0.2")
     chance.set_ylim(-0.02, 1.02)
     loss.axhline(decision.tolerance, color="0.3", linestyle="--", linewidth=0.8)
     loss.annotate(
         "tolerance", (0.02, decision.tolerance), xycoords=("axes fraction", "data"), va="bottom"
     )
-    highest = max(decision.over_time.expected_loss.max(), decision.tolerance)
-    loss.set(yscale="log", ylim=(min(decision.tolerance, decision.potential) / 100, 3 * highest))
+    shown = np.array([decision.tolerance, *risks.dropna()])
+    lowest = max(shown.min(), decision.tolerance / 100)
+    loss.set(yscale="log", ylim=(lowest / 3, 3 * shown.max()))
     potential.set_yscale("log")
     for axis in (chance, loss, potential):
         axis.set(xscale="log", xlabel="Trials of all arms")

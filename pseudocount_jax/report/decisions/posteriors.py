@@ -1,4 +1,4 @@
-"""What a log's totals say of each arm's mean, under a model of its rewards."""
+"""What a log's totals say of each arm's mean, under a model of its rewards. Higher is better."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,21 +7,28 @@ import numpy as np
 import scipy  # which loads stats only when it is used
 
 from pseudocount_jax import potential
-from pseudocount_jax.report.decisions.log import Totals
+from pseudocount_jax.report.decisions.stopping import Totals
 
 
 class Posterior(NamedTuple):
-    means: Any  # a SciPy distribution, with an entry for each arm
     probability_best: np.ndarray
     expected_loss: np.ndarray
     potential: float
     lookahead: Callable[[], Any]  # a function, as only the last posterior's is wanted
 
 
+def means_of(totals: Totals, prior: tuple[float, ...] | None) -> Any:
+    """A SciPy distribution with an entry for each arm: Beta, or with no `prior`, Gaussian."""
+    if prior:
+        return scipy.stats.beta(
+            prior[0] + totals.rewards, prior[1] + totals.trials - totals.rewards
+        )
+    return scipy.stats.norm(totals.means, noise_stds(totals) / np.sqrt(totals.trials))
+
+
 def bernoulli(totals: Totals, prior: tuple[float, ...]) -> Posterior:
     arms = prior[0] + totals.rewards, prior[1] + totals.trials - totals.rewards
     return Posterior(
-        scipy.stats.beta(*arms),
         np.asarray(potential.bernoulli_probability_best(*arms), float),
         np.asarray(potential.bernoulli_expected_loss(*arms), float),
         float(potential.bernoulli(*arms)),
@@ -37,7 +44,6 @@ def gaussian(totals: Totals) -> Posterior:
     unit = std.max()
     arms = (totals.means - totals.means.max()) / unit, std / unit
     return Posterior(
-        scipy.stats.norm(totals.means, std),
         np.asarray(potential.gaussian_probability_best(*arms), float),
         unit * np.asarray(potential.gaussian_expected_loss(*arms), float),
         unit * float(potential.gaussian(*arms)),

@@ -1,130 +1,215 @@
-"""Reads a log's rows in pieces, as numbers. A ValueError names the row at fault."""
+"""Makes the table `rows` of a log's numbers, in DuckDB. A ValueError names the row at fault."""
 
-import math
 import re
-import unicodedata
-import warnings
-from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pseudocount_jax._settings import shortened
-from pseudocount_jax.report.decisions.columns import Header
-from pseudocount_jax.report.user_tables import decimal_mark_of, number_of
+from pseudocount_jax.report.decisions.reading import WORDS, Reading
+from pseudocount_jax.report.decisions.settings import DecisionSettings
+from pseudocount_jax.user_tables.numbers import decimal_mark_of, is_blank, number_of, unit_of
+from pseudocount_jax.user_tables.reader import UserTable, key_of, tidied
 
 MOST_ARMS = 10_000
-COUNTS = ("trials", "successes", "failures")
-_TOO_LONG = "has more cells than the header. Put quotes around a cell that holds a separator"
-_ROWS_AT_ONCE = 200_000
-_CELLS_THAT_SHOW_THE_MARK = 1000
-# With the words that spreadsheets write for them in German, French and Spanish.
-_WORDS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], 1.0)
-_WORDS |= dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], 0.0)
+_LARGEST = 1e15
+_NO_MARK = " "  # so that either marks thousands
+_COUNTS = ("trials", "successes", "failures", "count")
+_NUMBERS = (*_COUNTS, "reward", "rate", "mean", "std")
+_A_SUM = (
+    r"((grand|sub) ?)?totals?|.* total|sum|summe|gesamt(ergebnis)?|totale|totaal|suma|razem|ogółem"
+    r"|итого|всего|合計|合计"
+)
+# These may be an arm's own name.
+PERHAPS_A_SUM = r"all( .*)?|overall|combined|both|average"
 
 
-class Rows(NamedTuple):
-    row: np.ndarray  # from 1, as a spreadsheet counts
-    arm: np.ndarray  # an index into the reader's `arms`
-    numbers: dict[str, np.ndarray]  # by what their column holds
+class Arms(NamedTuple):
+    names: list[str]
+    notes: list[str]
 
 
-def refuse(rows: np.ndarray, is_wrong: np.ndarray, fault: str) -> None:
-    if is_wrong.any():
-        raise ValueError(f"row {rows[is_wrong.argmax()]} {fault}")
+def make_rows(table: UserTable, reading: Reading, settings: DecisionSettings) -> Arms:
+    """`rows` has `row, arm, trials, rewards, squares, who, segment`, and `time0` and so on."""
+    columns = reading.columns
+    roles = [role for role in columns if role in _NUMBERS]
+    arms = _make_arms(table, reading, settings, roles)
+    numbers = {role: _number(table, reading, settings, role) for role in roles}
+    selected = [
+        "row, arm",
+        *(f"{sql} AS {role}" for role, (sql, _) in numbers.items()),
+        *(f"{sql} AS time{index}" for index, sql in enumerate(reading.times)),
+        *[f"nullif(trim(c{columns.get('user')}), '') AS who"] * ("user" in columns),
+        f"hash(0{''.join(f', c{at}' for at in reading.segments * reading.is_totals)}) AS segment",
+    ]
+    joins = " ".join(join for _, join in numbers.values())
+    table.query(f"CREATE TABLE numbers AS SELECT {', '.join(selected)} FROM kept {joins}")
+    _check_numbers(table, roles)
+    trials, rewards, squares = _totals(reading)
+    table.query(
+        f"CREATE VIEW rows AS SELECT * EXCLUDE ({', '.join(roles)}), {trials} AS trials,"
+        f" {rewards} AS rewards, {squares} AS squares FROM numbers"
+    )
+    return arms
 
 
-class RowReader:
-    def __init__(self, header: Header) -> None:
-        self.arms: dict[str, int] = {}  # in the order in which they come
-        self._header = header
-        self._mark: str | None = None
+def refuse(table: UserTable, source: str, condition: str, fault: str) -> None:
+    for row in table.query(f"SELECT min(row) AS row FROM {source} WHERE {condition}").row.dropna():
+        raise ValueError(f"row {row} {fault}")
 
-    def pieces(self, file: TextIO) -> Iterator[Rows]:
-        header = self._header
-        for _ in range(header.row):
-            file.readline()
-        # One column more than the header has, to catch a row that runs over. The columns that are
-        # not needed are cut to a byte, which is quick.
-        kinds = dict.fromkeys(range(len(header.names) + 1), "S1")
-        kinds |= dict.fromkeys(header.columns.values(), "O")
-        options = {"names": list(kinds), "dtype": kinds, "index_col": False, "na_filter": False}
+
+def _make_arms(
+    table: UserTable, reading: Reading, settings: DecisionSettings, roles: list[str]
+) -> Arms:
+    """Makes the view `kept`, of the cells with their arm's number, less the rows of sums."""
+    at = reading.columns["arm"]
+    labels = [reading.columns.get("time"), *reading.segments] if reading.is_totals else []
+    sums = [f"trim(c{each}) ~ '(?i){_A_SUM}|all|overall'" for each in labels if each is not None]
+    is_sum = f"coalesce({' OR '.join(sums or ['false'])}, false)"
+    filled = ", ".join(f"c{reading.columns[role]}" for role in roles)
+    is_unnamed = f"coalesce(trim(c{at}), '') = '' AND trim(concat({filled})) <> '' AND NOT {is_sum}"
+    refuse(table, "cells", is_unnamed, "names no arm. Fill it in, or remove the row")
+    found = table.query(
+        f"SELECT c{at} AS cell, min(row) AS row FROM cells WHERE trim(c{at}) <> '' AND NOT {is_sum}"
+        f" GROUP BY ALL ORDER BY row LIMIT {MOST_ARMS + 1}"
+    )
+    if len(found) > MOST_ARMS:
+        raise ValueError(f"{table.names[at]!r} names over {MOST_ARMS:,} arms. Give --arm-column")
+    names, notes = pd.Series(list(map(tidied, found.cell)), dtype=object), []
+    if missing := [name for name in settings.arms or () if name not in names.to_numpy()]:
+        raise ValueError(
+            f"it has no arm {missing[0]!r}, among {shortened(names.unique().tolist())}"
+        )
+    if settings.arms:
+        is_kept = names.isin(settings.arms)
+    else:
+        is_kept = ~names.str.fullmatch(f"(?i)({_A_SUM}):?").astype(bool)
+        notes += [
+            f"Row {row}, {name!r}, is a sum of others, and was left out."
+            for row, name in zip(found.row[~is_kept], names[~is_kept], strict=True)
+        ]
+        is_kept &= names != table.names[at]  # the header again, where files were joined
+    if sums and table.query(f"FROM cells WHERE {is_sum} LIMIT 1").size:
+        notes.append("The rows that sum up others, such as 'Total', were left out.")
+    numbers, arms = pd.factorize(names[is_kept])
+    if len(arms) < 2:
+        raise ValueError(f"a decision needs two arms or more, and it has {list(arms) or 'no rows'}")
+    table.database.register("arms", pd.DataFrame({"cell": found.cell[is_kept], "arm": numbers}))
+    table.query(f"CREATE VIEW kept AS FROM cells JOIN arms ON c{at} = arms.cell WHERE NOT {is_sum}")
+    return Arms(list(arms), notes)
+
+
+def _number(
+    table: UserTable, reading: Reading, settings: DecisionSettings, role: str
+) -> tuple[str, str]:
+    """Its SQL, and the join that it needs. DuckDB reads the plain cells, and Python the others."""
+    at, mark = reading.columns[role], settings.decimal_mark or _decimal_mark(table, reading, role)
+    cell = f"coalesce(c{at}, '')"
+    plain = {".": cell, ",": f"replace(replace({cell}, '.', '?'), ',', '.')"}.get(
+        mark or "", f"replace({cell}, '.', '?')"
+    )
+    plain = f"try_cast(replace({plain}, '_', '?') AS DOUBLE)"
+    odd = table.query(
+        f"SELECT {cell} AS cell, min(row) AS row FROM kept"
+        f" WHERE NOT coalesce(isfinite({plain}), false) GROUP BY ALL ORDER BY row"
+    )
+    values = []
+    for text, row in zip(odd.cell, odd.row, strict=True):
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
-                for table in pd.read_csv(
-                    file,
-                    sep=header.separator,
-                    skip_blank_lines=False,
-                    skipinitialspace=True,
-                    chunksize=_ROWS_AT_ONCE,
-                    low_memory=False,
-                    **options,
-                ):
-                    yield self._rows(table)
-        except pd.errors.ParserError as error:
-            if line := re.search(r"in line (\d+)", str(error)):
-                raise ValueError(f"row {header.row + int(line[1])} {_TOO_LONG}") from None
-            if line := re.search(r"string starting at row (\d+)", str(error)):
-                row = header.row + int(line[1]) + 1
-                raise ValueError(f"row {row} opens a quote, and nothing closes it") from None
-            raise
-
-    def _rows(self, table: pd.DataFrame) -> Rows:
-        row = table.index.to_numpy() + self._header.row + 1
-        refuse(row, table.iloc[:, -1].to_numpy().astype(bool), _TOO_LONG)
-        # A column has few different cells, as a rule, so each is read once.
-        cells = {
-            role: pd.factorize(table[at].to_numpy()) for role, at in self._header.columns.items()
-        }
-        arm_codes, names = cells.pop("arm")
-        is_blank = np.array([not name.strip() for name in names], bool)[arm_codes]
-        for codes, texts in cells.values():
-            filled = [code for code in np.unique(codes[is_blank]) if texts[code].strip()]
-            refuse(
-                row,
-                is_blank & np.isin(codes, filled),
-                "names no arm. Fill it in, or remove the row",
-            )
-        row, numbers = row[~is_blank], {}
-        shown = (text for _, texts in cells.values() for text in texts[:_CELLS_THAT_SHOW_THE_MARK])
-        self._mark = self._mark or decimal_mark_of(shown, self._header.separator == ",")
-        for role, (codes, texts) in cells.items():
-            codes = codes[~is_blank]
-            values, faults = self._numbers(texts, role)
-            numbers[role] = values[codes]
-            if (is_wrong := ~np.isfinite(numbers[role])).any():
-                column = self._header.names[self._header.columns[role]]
-                fault = faults.get(codes[is_wrong.argmax()], "it is missing")
-                refuse(
-                    row,
-                    is_wrong,
-                    f"has no number under {column!r}: {fault}. Correct it, or remove the row",
-                )
-        return Rows(row, np.array(list(map(self._arm, names)), int)[arm_codes[~is_blank]], numbers)
-
-    def _arm(self, cell: str) -> int:
-        name = unicodedata.normalize("NFC", " ".join(cell.split()))
-        if name and self.arms.setdefault(name, len(self.arms)) >= MOST_ARMS:
-            column = self._header.names[self._header.columns["arm"]]
+            values.append(_value_of(text.strip(), role, mark, settings))
+        except ValueError as error:
             raise ValueError(
-                f"{column!r} names over {MOST_ARMS:,} arms. Give the right --arm-column"
-            )
-        return self.arms.get(name, -1)
+                f"row {row} has no number under {table.names[at]!r}: {error}"
+            ) from None
+    units = set(map(unit_of, odd.cell)) - {""}
+    if len(units) > 1:
+        raise ValueError(f"{table.names[at]!r} mixes {' and '.join(sorted(units))}. Use one unit")
+    if "%" in units:
+        if role in _COUNTS:
+            raise ValueError(f"{table.names[at]!r} holds percentages. Name it in --rate-column")
+        refuse(table, "kept", f"{plain} <> 0", "lacks the % that other rows have. Add it")
+    elif role == "rate":
+        plain = f"{plain} / {_rates_unit(table, reading, plain)}"
+    table.database.register(
+        f"odd_{role}", odd.assign(value=np.array(values, float))[["cell", "value"]]
+    )
+    join = f"LEFT JOIN odd_{role} ON {cell} = odd_{role}.cell"
+    return (f"coalesce(odd_{role}.value, {plain})", join) if values else (plain, "")
 
-    def _numbers(self, texts: np.ndarray, role: str) -> tuple[np.ndarray, dict[int, str]]:
-        """NaN where a text is no number, with what is wrong with it."""
-        # pandas reads the plain ones. A mark that may not be the decimal one keeps it off the rest.
-        marks = {ord(mark): "." if mark == self._mark else "?" for mark in ".,"}
-        plain = texts if self._mark == "." else [text.translate(marks) for text in texts]
-        values, faults = np.array(pd.to_numeric(plain, errors="coerce"), float), {}
-        for at in np.flatnonzero(~np.isfinite(values)).tolist():
-            text, mark = texts[at].strip(), self._mark
-            if mark is None and role in COUNTS:  # these have no decimals
-                mark = "," if "." in text else "."
-            try:
-                word = _WORDS.get(text.lower()) if role == "reward" else None
-                values[at] = number_of(text, mark) if word is None else word
-            except ValueError as error:
-                values[at], faults[at] = math.nan, shortened(error)
-        return values, faults
+
+def _value_of(text: str, role: str, mark: str | None, settings: DecisionSettings) -> float:
+    may_be_empty = role in ("reward", "successes")
+    if role == "reward" and text.lower() in WORDS:
+        return WORDS[text.lower()]
+    if not is_blank(text):
+        try:
+            return number_of(text, mark)
+        except ValueError as error:
+            fix = (
+                "Give --decimal-mark"
+                if "thousands" in str(error)
+                else "Correct it, or remove the row"
+            )
+            raise ValueError(f"{shortened(error)}. {fix}") from None
+    if may_be_empty and settings.empty_is_zero:
+        return 0
+    fix = "If that means 0, give --empty-is-zero. If not, fill" if may_be_empty else "Fill"
+    raise ValueError(f"it is empty. {fix} it in, or remove the row")
+
+
+def _decimal_mark(table: UserTable, reading: Reading, role: str) -> str | None:
+    """Counts have no decimals, so their 12.000 is 12 only if the table writes all of them so."""
+    roles = [each for each in reading.columns if each in _NUMBERS]
+    shown = reading.head[[reading.columns[each] for each in roles]].to_numpy().ravel()
+    if role not in _COUNTS:
+        amounts = reading.head[[reading.columns[each] for each in roles if each not in _COUNTS]]
+        return decimal_mark_of(shown, False) or decimal_mark_of(
+            amounts.to_numpy().ravel(), table.has_commas
+        )
+    counts = reading.head[[reading.columns[each] for each in roles if each in _COUNTS]].stack()
+    if counts.str.fullmatch(r"\d{1,3}[.,]000").all():
+        return decimal_mark_of(shown, False)
+    return decimal_mark_of(counts, False) or _NO_MARK
+
+
+def _rates_unit(table: UserTable, reading: Reading, plain: str) -> int:
+    name = table.names[reading.columns["rate"]]
+    rates = table.query(f"SELECT {plain} AS rate FROM kept").rate
+    if re.search("%|percent", key_of(name)) or (rates > 1).any():
+        return 100
+    raise ValueError(f"{name!r} could hold fractions or percentages. Write them with %, as in 5.2%")
+
+
+def _check_numbers(table: UserTable, roles: list[str]) -> None:
+    for role in roles:
+        fault = f"has a number beyond {_LARGEST:g}. Correct it, or change the unit"
+        refuse(table, "numbers", f"abs({role}) > {_LARGEST}", fault)
+        if role in _COUNTS:
+            fault = (
+                f"has {role} that are not a whole number of at least 0. Give counts, and not rates"
+            )
+            refuse(table, "numbers", f"{role} < 0 OR {role} <> round({role})", fault)
+    for needed, condition, fault in (
+        ({"std"}, "std < 0", "has a negative standard deviation. Correct it"),
+        ({"rate"}, "rate NOT BETWEEN 0 AND 1", "has a rate that is not from 0 to 100%. Correct it"),
+        (
+            {"trials", "successes"},
+            "successes > trials",
+            "has more successes than trials. Correct it, or check which column is which",
+        ),
+    ):
+        if needed <= set(roles):
+            refuse(table, "numbers", condition, fault)
+
+
+def _totals(reading: Reading) -> tuple[Any, ...]:
+    """A row's trials, the sum of their rewards, and Σ (reward − mean)²."""
+    has = reading.columns.__contains__
+    if has("reward"):
+        return ("count", "count * reward", 0) if has("count") else (1, "reward", 0)
+    if has("mean"):
+        return "trials", "trials * mean", "greatest(trials - 1, 0) * std ** 2"
+    trials = "trials" if has("trials") else "(successes + failures)"
+    successes = "round(trials * rate)" if has("rate") else "successes"
+    return trials, successes, f"{successes} * (1 - {successes} / greatest({trials}, 1))"

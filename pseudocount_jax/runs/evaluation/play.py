@@ -13,18 +13,21 @@ from tqdm.auto import tqdm
 
 from pseudocount_jax._pytree import PyTree
 from pseudocount_jax._settings import count
-from pseudocount_jax.bonus import Transition, on_transitions
+from pseudocount_jax.bonus import Transition
 from pseudocount_jax.envs.base import Environment, as_executed
-from pseudocount_jax.envs.names import names_code
+from pseudocount_jax.envs.names import ATARI, names_code, suite_of
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 from pseudocount_jax.folder.files import replacing
+from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report.film import save_film
 from pseudocount_jax.report.visits import visits_figure
 from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.evaluation.trace import traced_bonus
 from pseudocount_jax.runs.evaluation.trained import Trained
-from pseudocount_jax.runs.parts.routes import ROUTE_OPTIONS
+from pseudocount_jax.runs.parts.envs import Wanted
+from pseudocount_jax.runs.parts.routes import ROUTE_OPTIONS, from_the_routes_start
 
 # Training's emulators are on the streams numbered by frame, which is far below this.
 _STREAM = 2**62
@@ -75,22 +78,17 @@ def evaluate(
     seeds = range(trained.seed, trained.seed + 1)
     config = configure(**{n: v for n, v in trained.settings.items() if n not in ROUTE_OPTIONS})
     env = config.build_env(episodes, seeds, [_STREAM])
-    step = jax.jit(env.step)
-
-    @jax.jit
-    def first_bonus(state: PyTree, transitions: Transition) -> jax.Array:
-        """A bonus may keep state for each of training's environments, so it gets as many."""
-        copies = jax.tree.map(
-            lambda leaf: leaf[:1].repeat(trained.settings["num_envs"], 0), transitions
+    if config.run.legacy and suite_of(config.run.env) == ATARI and task_differs(trained.settings):
+        env = from_the_routes_start(
+            trained.settings, Wanted(config.run.env, episodes, seeds, [_STREAM])
         )
-        return on_transitions(trained.bonus).query(state, copies)[0]
-
+    step = jax.jit(env.step)
     key = jax.random.fold_in(jax.random.key(trained.seed), 2**32 - 1)
     state, timestep = env.reset(key)
     scores, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     playing = np.ones(episodes, bool)
     screens: list[np.ndarray] = []
-    bonuses, visited = [], []
+    filmed, visited = [], []
     hidden = np.zeros((episodes, trained.hidden_size), np.float32)
     with tqdm(total=episodes, unit=" episodes", disable=not progress, miniters=0) as bar:
         while playing.any():
@@ -107,7 +105,7 @@ def evaluate(
             if gif and playing[0] and len(screens) < gif_steps:
                 screens.append(screen_of(env, state, timestep.observation[0]))
                 transitions = Transition(before, as_executed(actions), timestep.observation)
-                bonuses.append(first_bonus(trained.bonus_state, transitions).item())
+                filmed.append(jax.tree.map(lambda leaf: np.asarray(leaf)[0], transitions))
             if (bad := playing & ~np.isfinite(timestep.reward)).any():
                 raise DivergedError(
                     f"The environment gave seed {trained.seed} a NaN or infinite reward, at step"
@@ -124,14 +122,15 @@ def evaluate(
             bar.set_postfix_str(f"step {lengths.max()}", refresh=False)
             bar.update(int((~playing).sum()) - bar.n)
     visits = _counted(np.concatenate(visited)) if visited else None
+    bonuses = traced_bonus(trained, filmed)
     if gif:
-        save_film(Path(gif), screens, np.array(bonuses))
+        save_film(Path(gif), screens, bonuses)
     if gif and visits is not None:
         with replacing(visits_path(gif)) as file:
             visits_figure(visits, f"{config.run.env}, {episodes} episodes").savefig(
                 file, format="png"
             )
-    return Evaluation(scores=scores, lengths=lengths, bonus=np.array(bonuses), visits=visits)
+    return Evaluation(scores=scores, lengths=lengths, bonus=bonuses, visits=visits)
 
 
 def visits_path(gif: str | os.PathLike[str]) -> Path:

@@ -3,18 +3,20 @@
 import dataclasses
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
 
+from pseudocount_jax._legacy import legacy_parts
 from pseudocount_jax._pytree import PyTree, all_finite
 from pseudocount_jax._settings import count, switch
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.density import DensityModel
 from pseudocount_jax.envs.names import names_code
-from pseudocount_jax.errors import InputError
+from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder.checkpoints import load_newest
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import failed_positions
@@ -23,7 +25,6 @@ from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.parts.bonuses import DENSITIES
 from pseudocount_jax.runs.parts.hosting import own_state
 from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
-from pseudocount_jax.runs.training.resuming import warn_of_changes
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,9 +78,13 @@ def load_seed(
     factories = {"env": env, "bonus": bonus, "network": network}
     config = configure(**_allowed_settings(folder, factories, switch("allow_import", allow_import)))
     trained_with = {code for versions in read_code(folder).values() for code in versions[-1:]}
-    warn_of_changes(
-        [name for name, code in config.code.items() if code not in trained_with], folder
-    )
+    if changed := [name for name, code in config.code.items() if code not in trained_with]:
+        warnings.warn(
+            f"The code of {' and '.join(changed)} has changed since it trained {folder}, or"
+            " Python's version has. What is stored came from the earlier code.",
+            RunWarning,
+            stacklevel=2,
+        )
     seed = config.seeds[0] if seed is None else count(0, 2**32)("seed", seed)
     if seed not in config.seeds:
         raise InputError(f"This run has seeds {config.seeds[0]} to {config.seeds[-1]}, not {seed}.")
@@ -102,7 +107,8 @@ def load_seed(
             f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."
             " Train again with a lower --learning-rate."
         )
-    model = DENSITIES.get(config.run.bonus)
+    with legacy_parts(config.run.legacy):
+        model = (make := DENSITIES.get(config.run.bonus)) and make(made, **config.values)
     return Trained(
         settings=config.settings(),
         seed=seed,
@@ -112,7 +118,7 @@ def load_seed(
         params=params,
         bonus=built,
         bonus_state=bonus_state,
-        density=model(made, **config.values) if model else None,
+        density=model or None,
         density_state=bonus_state.model if model else None,
     )
 

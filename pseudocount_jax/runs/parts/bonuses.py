@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax import bonus, density
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._settings import choice, count, number, optional, switch
 from pseudocount_jax.bonus import Bonus
-from pseudocount_jax.bonus.forms import FORMS
+from pseudocount_jax.bonus.forms import FORMS, capped_inverse_sqrt
 from pseudocount_jax.bonus.preprocess import coarse_frames
 from pseudocount_jax.bonus.rnd_networks import NETWORKS
 from pseudocount_jax.density import DensityModel
@@ -20,10 +21,11 @@ from pseudocount_jax.density.context_trees.backends import AUTO, CHOICES
 from pseudocount_jax.density.context_trees.model import MAX_NODES
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs._maze import MAZE_SHAPE
+from pseudocount_jax.envs.pictures import beyond_the_row, row_picture
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.runs.parts.learned_bonuses import BETA, LEARNED, MEMORY, whole_episode
 from pseudocount_jax.runs.parts.options import Option
-from pseudocount_jax.runs.parts.part import Part, Presets, part_of
+from pseudocount_jax.runs.parts.part import ByLength, Part, Presets, part_of
 
 F = TypeVar("F", bound=Callable[..., Bonus])
 
@@ -36,6 +38,7 @@ Form = Annotated[str, Option(choice(FORMS), f"one of {', '.join(FORMS)}")]
 
 # The papers' frames. A smaller picture is kept as it is.
 _SIDE, _NATURE_SIDE, _LEVELS = 42, 84, 8
+SMALLEST_TABLE, _LARGEST_TABLE = 2**18, 2**28
 
 
 def declared(
@@ -55,6 +58,9 @@ def declared(
 def _frame_shape(env: Environment, side: int = _SIDE) -> tuple[int, int]:
     observation = jax.ShapeDtypeStruct(env.observation_shape, env.observation_dtype)
     height, width = jax.eval_shape(env.picture, observation).shape
+    # Averaging would blur a picture of categories, such as DeepSea's one lit pixel, to black.
+    if env.picture_levels and not is_legacy():
+        return height, width
     # A vector is drawn as one row, whose entries must not be averaged.
     return min(height, side), width if height == 1 else min(width, side)
 
@@ -66,7 +72,15 @@ def _reading(env: Environment, side: int = _SIDE) -> dict[str, Any]:
     return {"layout": "vector"}
 
 
-def _cts_frames(env: Environment, size: int | None, levels: int | None) -> tuple[Any, int]:
+def _counting_pictures(
+    env: Environment, model: DensityModel, shape: tuple[int, int], levels: int, **options: Any
+) -> Bonus:
+    coarse = coarse_frames("grey", shape, levels)
+    beyond = beyond_the_row if env.picture is row_picture else None
+    return bonus.from_density(model, lambda x: coarse(env.picture(x)), beyond=beyond, **options)
+
+
+def cts_frames(env: Environment, size: int | None, levels: int | None) -> tuple[Any, int]:
     """None keeps the picture's own levels, and its size up to the papers'. 0 keeps any size."""
     most = _SIDE if size is None else sys.maxsize
     return (size, size) if size else _frame_shape(
@@ -75,7 +89,7 @@ def _cts_frames(env: Environment, size: int | None, levels: int | None) -> tuple
 
 
 def _cts_model(env: Environment, **settings: Any) -> DensityModel:
-    shape, levels = _cts_frames(env, settings["cts_size"], settings["cts_levels"])
+    shape, levels = cts_frames(env, settings["cts_size"], settings["cts_levels"])
     # In a single row, only the neighbour to the left is in the frame.
     return density.cts(
         shape,
@@ -102,7 +116,6 @@ def _cts_model(env: Environment, **settings: Any) -> DensityModel:
         # N̂ is next to 0 for any frame that is at all new, and the gain still tells those apart.
         "search": {"bonus_form": "gain"},
         "search atari": {"cts_size": 0},
-        # Shrinking a large DeepSea would blur its one lit pixel to black.
         "discrete": {"cts_size": 0},
     },
     _cts_model,
@@ -126,15 +139,15 @@ def cts(
     model = _cts_model(
         env, cts_size=cts_size, cts_levels=cts_levels, cts_nodes=cts_nodes, cts_backend=cts_backend
     )
-    preprocess = coarse_frames("grey", *_cts_frames(env, cts_size, cts_levels))
-    counts = bonus.from_density(model, preprocess, beta=beta, form=bonus_form)
-    return bonus.select(counts, env.picture)
+    shape, levels = cts_frames(env, cts_size, cts_levels)
+    return _counting_pictures(env, model, shape, levels, beta=beta, form=bonus_form)
 
 
-@declared(
-    {"cells|craftax": {"beta": 0.005}},
-    lambda env, **_: density.pixelcnn(_frame_shape(env), env.picture_levels or _LEVELS),
-)
+def _pixelcnn_model(env: Environment, **_: Any) -> DensityModel:
+    return density.pixelcnn(*cts_frames(env, None, None))
+
+
+@declared({"cells|craftax": {"beta": 0.005}}, _pixelcnn_model)
 def pixelcnn(
     env: Environment,
     *,
@@ -143,13 +156,18 @@ def pixelcnn(
         float, Option(number(), "c: the nth frame's gain is multiplied by c/√n")
     ] = 0.1,
 ) -> Bonus:
-    shape, levels = _frame_shape(env), env.picture_levels or _LEVELS
-    counts = bonus.pixelcnn(beta, shape=shape, levels=levels, gain_decay=gain_decay)
-    return bonus.select(counts, env.picture)
+    paying: dict[str, Any] = {"beta": beta, "form": capped_inverse_sqrt, "gain_decay": gain_decay}
+    return _counting_pictures(env, _pixelcnn_model(env), *cts_frames(env, None, None), **paying)
+
+
+def _cells_for(steps: int) -> int:
+    """Even if every code is new, at most 2.4% of the last ones then seem familiar."""
+    return min(max(SMALLEST_TABLE, 2 ** (2 * steps - 1).bit_length()), _LARGEST_TABLE)
 
 
 @declared(
     {
+        "": {"simhash_table_size": ByLength(lambda frames, steps: _cells_for(steps))},
         "quick maze": {"beta": 0.1},
         "quick vector": {"beta": 1.0},
         "quick cells|craftax": {"beta": 0.005},
@@ -163,8 +181,9 @@ def simhash(
     *,
     beta: Beta = 0.01,
     simhash_bits: Annotated[int, Option(count(1, 4096), "the length of a code")] = 128,
-    simhash_table_size: Annotated[int, Option(count(1, 2**28), "cells in each row of counts")] = 2
-    ** 18,
+    simhash_table_size: Annotated[
+        int, Option(count(1, _LARGEST_TABLE), "cells in each row of counts (twice the run's steps)")
+    ] = SMALLEST_TABLE,
     simhash_exact: Annotated[
         bool | None,
         Option(optional(switch), "count each observation apart (true where states are discrete)"),

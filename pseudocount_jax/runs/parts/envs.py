@@ -10,6 +10,7 @@ from pseudocount_jax.envs._atari import atari_pool
 from pseudocount_jax.envs._pooled import control_pool, minigrid_pool
 from pseudocount_jax.envs.gymnax_names import has_continuous_actions, has_discrete_states
 from pseudocount_jax.envs.names import ATARI, GYMNAX, MAZE, find_env, suite_of
+from pseudocount_jax.envs.package_names import MULTIROOM
 from pseudocount_jax.envs.pictures import with_picture
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.runs.parts.factories import (
@@ -40,9 +41,10 @@ def read_env(name: str, value: Any) -> str:
     return factory_named(name, value) if names_factory(value) else find_env(value)
 
 
-def env_part(name: str) -> Part:
+def env_part(name: str, legacy: bool = False) -> Part:
     if not isinstance(name, FactoryName):
-        return SUITES[suite_of(name)]
+        suite = suite_of(name)
+        return SUITES["minigrid" if suite == MULTIROOM and legacy else suite]
     part = own_part(name, "num_envs")
     has_emulators = part.options.keys() >= _FOR_EMULATORS
 
@@ -75,7 +77,7 @@ def env_tags(name: str, part: Part) -> list[str]:
     holds = {
         suite: True,
         "vector": suite not in (ATARI, MAZE),
-        "cells": suite in ("minigrid", "navix", "xminigrid"),
+        "cells": suite in ("minigrid", MULTIROOM, "navix", "xminigrid"),
         "discrete": has_discrete_states(name),
         "continuous": suite == "control" or has_continuous_actions(name),
     }
@@ -129,6 +131,7 @@ SUITES = {
     "minigrid": _suite(
         "MiniGrid", envs.TaskConfig, _pool(minigrid_pool), has_emulators=True, **_UNCLIPPED
     ),
+    MULTIROOM: _suite("MultiRoom", envs.TaskConfig, _pure(envs.minigrid), **_UNCLIPPED),
     "control": _suite(
         "DeepMind Control", envs.TaskConfig, _pool(control_pool), has_emulators=True, **_UNCLIPPED
     ),

@@ -12,7 +12,7 @@ from pseudocount_jax._settings import choice
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.parts.bonuses import BONUSES
+from pseudocount_jax.runs.parts.bonuses import BONUSES, SMALLEST_TABLE
 from pseudocount_jax.runs.parts.factories import (
     FactoryName,
     factory_named,
@@ -104,8 +104,12 @@ def _own(name: FactoryName) -> Part:
 
 
 def _episodic(part: Part) -> Part:
+    small = {"simhash_table_size": SMALLEST_TABLE}
     return dataclasses.replace(
-        part, make=lambda env, /, **settings: bonus.episodic(part.make(env, **settings))
+        part,
+        make=lambda env, /, **settings: bonus.episodic(part.make(env, **settings)),
+        # Each environment has a copy, which need hold only an episode.
+        presets=(*part.presets, {"": small} if small.keys() <= part.options.keys() else {}),
     )
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from pseudocount_jax import bonus
+from pseudocount_jax._legacy import is_legacy
 from pseudocount_jax._settings import choice, count, number, optional, switch
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.bonus.learned.encoders import CONVOLUTIONS
 from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE
 from pseudocount_jax.bonus.visits import MEMORY_SIZE
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.envs.pictures import planes_picture
 from pseudocount_jax.runs.parts.options import Option
 from pseudocount_jax.runs.parts.part import Part, Presets
 
@@ -45,8 +47,10 @@ def whole_episode(env: Environment) -> int:
 
 def _encoder(env: Environment, network: str | None, size: int | None, layout: str) -> bonus.Encoder:
     shape: dict[str, Any] = {"shape": _NATURE_SHAPE} if network == "nature" else {}
-    layout = layout if env.has_frames else "vector"
-    return bonus.Encoder(size=size, network=network, layout=layout, **shape)
+    # A large DeepSea is no picture, and averaging would merge its cells.
+    is_vector = is_legacy() or env.picture is planes_picture
+    chosen = layout if env.has_frames else "vector" if is_vector else None
+    return bonus.Encoder(size=size, network=network, layout=chosen, **shape)
 
 
 def _part(

@@ -2,13 +2,20 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from pseudocount_jax._legacy import LEGACY, is_legacy, legacy_parts
 from pseudocount_jax.runs.parts.factories import FactoryName, users_code
 from pseudocount_jax.runs.parts.options import Option, options_of_factory
 
-# In a preset, it stands for the run's own --frames.
-WHOLE_RUN = object()
+
+class ByLength(NamedTuple):
+    """In a preset, a value that follows from the run's own frames and steps."""
+
+    of: Callable[[int, int], Any]
+
+
+WHOLE_RUN = ByLength(lambda frames, steps: frames)
 
 # Values by condition, of which later ones win. A condition holds if each of its words is one of
 # the run's tags: its preset, its agent, and its environment's. `a|b` is either.
@@ -35,7 +42,8 @@ class Part:
         }
 
     def made(self, *arguments: Any, settings: Mapping[str, Any]) -> Any:
-        return self.make(*arguments, **{name: settings[name] for name in self.options})
+        with legacy_parts(settings.get(LEGACY, is_legacy())):
+            return self.make(*arguments, **{name: settings[name] for name in self.options})
 
 
 def part_of(title: str, factory: Callable[..., Any], presets: Presets | None = None) -> Part:

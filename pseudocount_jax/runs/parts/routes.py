@@ -10,21 +10,24 @@ from typing import Any
 import jax
 import numpy as np
 
+from pseudocount_jax._legacy import LEGACY, legacy_parts
 from pseudocount_jax.agents import Agent, Metrics
 from pseudocount_jax.envs import AtariConfig, Environment
-from pseudocount_jax.envs.names import ATARI, names_code, suite_of
+from pseudocount_jax.envs.games import STARTS_ELSEWHERE_UNLESS_RESET, rom_of
+from pseudocount_jax.envs.names import ATARI, MAZE, names_code, suite_of
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.searches import load_search, route_path
 from pseudocount_jax.folder.settings import FROM_ROUTE, is_search, read_search_settings
-from pseudocount_jax.report.user_tables import UserTable
 from pseudocount_jax.runs.parts.envs import SUITES, Wanted, read_env
 from pseudocount_jax.runs.parts.options import Option, options_of_class
 from pseudocount_jax.runs.parts.part import Part
-from pseudocount_jax.search.backward import BackwardConfig, backward, on_route
+from pseudocount_jax.search.backward import BackwardConfig, OnRoute, backward, on_route
 from pseudocount_jax.search.backward_atari import atari_on_route
-from pseudocount_jax.search.console import NUM_ACTIONS
+from pseudocount_jax.search.console import NUM_ACTIONS, Console
 from pseudocount_jax.search.rounds import LONGEST_ROUTE
+from pseudocount_jax.user_tables.reader import key_of, read_cells
 
 TO_GO = "route_to_go"
 # The setting holds the route itself, so that the run needs no other folder: "seed 3: 1*4 0*2".
@@ -37,17 +40,20 @@ def read_route(name: str, value: Any) -> str:
         return value
     path = _route_file(value)
     try:
-        table = UserTable(path, ())
-        names = (
-            ["action"] if "action" in table.cells else map("action_{}".format, itertools.count())
-        )
-        columns = list(itertools.takewhile(table.cells.__contains__, names))
+        table = read_cells(path, lambda names: {"action", "action 0"} & {*map(key_of, names)})
+        names = ["action"] if "action" in table.text else map("action {}".format, itertools.count())
+        columns = list(itertools.takewhile(table.text.__contains__, names))
         if not columns:
             raise ValueError("it needs a column 'action'")
-        actions = table.numbers(*columns).to_numpy()
-        if (gaps := ~np.isfinite(actions).all(axis=1)).any():
-            raise ValueError(f"row {gaps.argmax() + 1} has no action")
-        if not len(actions):
+        # A cell that was emptied looks like an empty row, and every later action would come early.
+        steps = table.numbers(*columns).reindex(
+            range(table.first_row, max(table.text.index, default=0) + 1)
+        )
+        if (gaps := steps.isna().any(axis=1)).any():
+            raise ValueError(
+                f"row {gaps.idxmax()} has no action. Fill it in, or if none is lost, remove it"
+            )
+        if not len(actions := steps.to_numpy()):
             raise ValueError("it has no steps, as its search found no reward")
     except (OSError, ValueError) as error:
         raise InputError(
@@ -75,6 +81,12 @@ def _route_file(value: Any) -> Path:
     )
 
 
+def route_file_of(given: Mapping[str, Any]) -> Path | None:
+    route = given.get(FROM_ROUTE)
+    is_written_out = isinstance(route, str) and _WRITTEN_OUT.fullmatch(route)
+    return None if route is None or is_written_out else _route_file(route)
+
+
 def with_searchs_env(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, with the environment and its settings filled in from the route's search."""
     route = given.get(FROM_ROUTE)
@@ -83,7 +95,7 @@ def with_searchs_env(given: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(route, str) and _WRITTEN_OUT.fullmatch(route):
         return dict(given)
     if not is_search(folder := _route_file(route).absolute().parent.parent):
-        return dict(given)
+        return _start_of_a_lone_file(given) | dict(given)
     searched = read_search_settings(folder)
     if names_code(env := searched["env"]):
         if "env" not in given:
@@ -94,7 +106,19 @@ def with_searchs_env(given: Mapping[str, Any]) -> dict[str, Any]:
     if "env" in given and read_env("env", given["env"]) != env:
         raise InputError(f"The route in {folder} is of {env}, not {given['env']}. Leave out --env.")
     names = ["env", *SUITES[suite_of(env)].options]
+    names += [LEGACY] * task_differs(searched)
     return {name: searched[name] for name in names if name in searched} | dict(given)
+
+
+def _start_of_a_lone_file(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A route from a search of format 2 may need that search's start, and its file does not say."""
+    if (game := read_env("env", given.get("env", MAZE))) not in STARTS_ELSEWHERE_UNLESS_RESET:
+        return {}
+    _, frames = _actions_of(read_route(FROM_ROUTE, given[FROM_ROUTE]), NUM_ACTIONS, 0)
+    with_reset, without = (
+        Console(rom_of(game), resets).play(frames.tolist()) for resets in (True, False)
+    )
+    return {LEGACY: True} if without > with_reset else {}
 
 
 def _actions_of(text: str, env_actions: int, action_size: int) -> tuple[int, np.ndarray]:
@@ -126,9 +150,7 @@ def along_route(name: str, part: Part) -> Part:
     def make(wanted: Wanted, /, **settings: Any) -> Environment:
         config, own = backward_config(settings), {name: settings[name] for name in part.options}
         if part.has_emulators:
-            _, frames = _actions_of(settings[FROM_ROUTE], NUM_ACTIONS, 0)
-            arguments = wanted.name, wanted.num_envs, AtariConfig(**own), frames
-            return backward(atari_on_route(*arguments, wanted.seeds, wanted.streams), config)
+            return backward(_on_atari(settings, wanted), config)
         env = part.make(wanted._replace(num_envs=1), **own)
         seed, actions = _actions_of(settings[FROM_ROUTE], env.num_actions, env.action_size)
         return backward(on_route(env, jax.random.key(seed), actions, wanted.num_envs), config)
@@ -136,6 +158,20 @@ def along_route(name: str, part: Part) -> Part:
     # The route is played before anything is traced.
     options = {n: o._replace(sets_shape=True) for n, o in {**part.options, **ROUTE_OPTIONS}.items()}
     return dataclasses.replace(part, make=make, options=options)
+
+
+def _on_atari(settings: Mapping[str, Any], wanted: Wanted) -> OnRoute:
+    _, frames = _actions_of(settings[FROM_ROUTE], NUM_ACTIONS, 0)
+    config = AtariConfig(**{name: settings[name] for name in SUITES[ATARI].options})
+    return atari_on_route(
+        wanted.name, wanted.num_envs, config, frames, wanted.seeds, wanted.streams
+    )
+
+
+def from_the_routes_start(settings: Mapping[str, Any], wanted: Wanted) -> Environment:
+    """Whole games for a legacy policy, whose start EnvPool cannot give."""
+    with legacy_parts():
+        return _on_atari(settings, wanted).env
 
 
 def backward_config(settings: Mapping[str, Any]) -> BackwardConfig:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from pseudocount_jax._checks import unknown_name
+from pseudocount_jax._legacy import legacy_setting
 from pseudocount_jax._settings import (
     Settings,
     count,
@@ -24,6 +25,7 @@ from pseudocount_jax.runs.config import (
     MOST_SEEDS,
     SECTIONS,
     Configured,
+    changed_code_setting,
     check_names_differ,
     check_not_positional,
     sections_by_setting,
@@ -78,6 +80,7 @@ class SearchSettings(Settings):
     first_seed: int = setting(0, count(0), "the seeds count up from this one")
     frames: int = setting(2_000_000, count(1, 2 * 10**9), "frames for each seed, over all walks")
     whole_episodes: bool = setting(False, switch, "only a route that ends its episode can be best")
+    legacy: bool = legacy_setting()
     # The rest change nothing that is found, and are in folder.settings.SEARCH_INCIDENTAL.
     label: str | None = setting(None, optional(line_of_text), "the search's name in reports")
     log_every: int = setting(20_000, count(1, 10**7), "frames between rows of search.csv, roughly")
@@ -91,6 +94,7 @@ class SearchSettings(Settings):
     memory_gb: float | None = setting(
         None, optional(number(above=True)), "seeds run in groups that fit this (most of the free)"
     )
+    allow_changed_code: bool = changed_code_setting()
 
 
 GAME = Part(
@@ -149,7 +153,7 @@ class SearchConfig(Configured):
         if self.run.novelty == CELLS:
             return by_cells(env.picture, walking)
         env = dataclasses.replace(env, num_envs=walking.num_walks)
-        bonus = self.bonus.made(env, settings=self.values)
+        bonus = self.bonus.made(env, settings=self.settings())
         if self.bonus.factories:
             jax.eval_shape(lambda: checks.check_bonus(self.bonus, bonus, env, 2, jax.random.key(0)))
         return by_novelty(bonus, walking, picture=env.picture)
@@ -160,7 +164,7 @@ def configure_search(**given: Any) -> SearchConfig:
     names = options_of_class(SearchSettings).keys()
     of_run = {name: given[name] for name in names & given.keys()}
     run = SearchSettings(**of_run)
-    env = GAME if suite_of(run.env) == ATARI else env_part(run.env)
+    env = GAME if suite_of(run.env) == ATARI else env_part(run.env, run.legacy)
     if env.has_emulators:
         raise InputError(
             f"A search must save states, and {run.env}'s are in EnvPool, which cannot. Search an"
@@ -173,7 +177,7 @@ def configure_search(**given: Any) -> SearchConfig:
     check_names_differ(parts := (env, walking, bonus), [*names, *SECTIONS["the run"]])
     tags = ["quick", "search", *env_tags(run.env, env)]
     preset = walking.preset_values(tags) | bonus.preset_values(tags)
-    values = values_of(parts, preset | given, run.frames)
+    values = values_of(parts, preset | given, run.frames, env is GAME)
     known = [*names, *values]
     for name in sorted(given.keys() - known):
         check_not_positional(name, parts)

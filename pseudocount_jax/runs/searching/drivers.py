@@ -20,6 +20,7 @@ from pseudocount_jax.runs.parts.envs import Wanted
 from pseudocount_jax.runs.searching.config import SearchConfig
 from pseudocount_jax.runs.states import arrays_of_seed, named_arrays, stack_states, state_from
 from pseudocount_jax.search import Route, SearchState, replaying, searcher
+from pseudocount_jax.search._novelty import NoveltyState
 from pseudocount_jax.search.atari import AtariSearch, Game, Pipelined
 from pseudocount_jax.search.console import Console
 from pseudocount_jax.search.rounds import Rounds
@@ -37,6 +38,7 @@ class Found(NamedTuple):
     best: Route
     rooms: int
     pictures: Mapping[int, np.ndarray]  # of the rooms that are new since it was last asked
+    fullness: np.ndarray  # [2] as `Archive` has it
 
 
 class Driver(Protocol):
@@ -66,9 +68,16 @@ class Driver(Protocol):
 
 def driver_of(config: SearchConfig) -> Driver:
     made = config.env.made(
-        Wanted(config.run.env, 1, config.seeds[:1], None), settings=config.values
+        Wanted(config.run.env, 1, config.seeds[:1], None), settings=config.settings()
     )
     return OnAtari(config, made) if isinstance(made, Game) else InJax(config, made)
+
+
+def _fullness(state: SearchState) -> np.ndarray:
+    has_bonus = isinstance(state.method, NoveltyState)
+    return (
+        np.array(state.method.archive.fullness) if has_bonus else np.zeros((*state.steps.shape, 2))
+    )
 
 
 class InJax:
@@ -104,12 +113,14 @@ class InJax:
     def found(self) -> list[Found]:
         states = self._states
         steps, best, rooms = jax.tree.map(np.array, (states.steps, states.best, states.rooms_seen))
+        fullness = _fullness(states)
         return [
             Found(
                 int(steps[at]),
                 jax.tree.map(lambda leaf, at=at: leaf[at], best),
                 rooms[at].sum(),
                 {},
+                fullness[at],
             )
             for at in range(len(steps))
         ]
@@ -196,7 +207,13 @@ class OnAtari:
     def found(self) -> list[Found]:
         pictures, self._pictures = self._pictures, [{} for _ in self._states]
         return [
-            Found(int(own.steps), jax.tree.map(np.array, own.best), int(own.rooms_seen.sum()), new)
+            Found(
+                int(own.steps),
+                jax.tree.map(np.array, own.best),
+                int(own.rooms_seen.sum()),
+                new,
+                _fullness(own),
+            )
             for own, new in zip((state.search for state in self._states), pictures, strict=True)
         ]
 
@@ -208,7 +225,7 @@ class OnAtari:
         return replaying.executed(route.taken())
 
     def replay(self, seed: int, route: Route) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
-        console, score = Console(self._game.rom), 0
+        console, score = Console(self._game.rom, self._game.console.resets), 0
         yield score, console.ale.getScreenRGB
         for move in route.taken().tolist():
             score += console.step(move)

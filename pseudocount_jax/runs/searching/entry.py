@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import psutil
+import numpy as np
 
 from pseudocount_jax._pytree import tree_bytes
 from pseudocount_jax.errors import InputError
@@ -18,27 +18,33 @@ from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.checkpoints import load_checkpoint
 from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.folder.paths import folder_name, output_folder
-from pseudocount_jax.folder.positions import Position, checkpoint_path, failed_positions
+from pseudocount_jax.folder.positions import (
+    Position,
+    checkpoint_path,
+    failed_positions,
+    saved_positions,
+)
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.searches import SearchResults, SearchWriter, load_search
 from pseudocount_jax.folder.settings import (
     CODE,
     SEARCH_CHOICES,
     SEARCH_INCIDENTAL,
+    amend_config,
     left_to_preset,
     read_search_settings,
-    write_label,
 )
 from pseudocount_jax.folder.writer import is_vacant, make_folder, occupied
 from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.searches import progress_figure
 from pseudocount_jax.runs.machine.interrupts import signals_held
+from pseudocount_jax.runs.machine.memory import available_bytes
 from pseudocount_jax.runs.searching.config import SearchConfig, configure_search
 from pseudocount_jax.runs.searching.drivers import Driver, driver_of
-from pseudocount_jax.runs.searching.loop import Loop
+from pseudocount_jax.runs.searching.loop import FULLNESS, Loop
 from pseudocount_jax.runs.states import array_shapes
 from pseudocount_jax.runs.training import resuming
-from pseudocount_jax.runs.training.entry import diverged
+from pseudocount_jax.runs.training.entry import diverged, tell_of_fullness
 from pseudocount_jax.runs.training.placement import USABLE_SHARE, free_bytes, split_evenly
 from pseudocount_jax.runs.training.progress import Progress
 from pseudocount_jax.runs.training.run import clear_write_errors
@@ -69,12 +75,15 @@ def search(
     config = configure_search(**settings)
     default = f"runs/{folder_name(f'{config.run.env}-search-{config.run.novelty}')}"
     folder = output_folder(default if out is None else out).absolute()
-    config = _as_started(folder, config)
-    resuming.warn_of_changes(resuming.changed_code(folder, config.code), folder)
+    asked, config = config, _as_started(folder, config)
+    resuming.check_code(folder, config)
+    if config.run.legacy > asked.run.legacy:
+        print(resuming.LEGACY_MESSAGE, file=sys.stderr)
     if finished_frames(folder) == config.run.frames:
         print(f"The search in {folder} has already finished its {config.run.frames} frames.")
+        resuming.accept_code(folder, config)
         with claim(folder):
-            write_label(folder, config.run.label)
+            amend_config(folder, {"label": config.run.label})
     else:
         driver = driver_of(config)
         at_once = _seeds_at_once(config, driver)
@@ -82,6 +91,8 @@ def search(
         with claim(folder):
             _as_started(folder, config)  # again, as another process may have come first
             _search(folder, config, driver, at_once, progress)
+    reported = [each.sums.get(FULLNESS, [0, 0]) for each in saved_positions(folder).values()]
+    tell_of_fullness(*np.reshape(reported, (-1, 2)).max(axis=0, initial=0))
     if (results := load_search(folder)).failures:
         raise diverged(results)
     return results
@@ -97,7 +108,7 @@ def _as_started(folder: Path, config: SearchConfig) -> SearchConfig:
     stored, given = read_search_settings(folder), config.settings()
     if all(stored[name] == given[name] for name in SEARCH_CHOICES):
         left = left_to_preset(folder, SEARCH_CHOICES)
-        own = resuming.kept_names(config, left, (*SEARCH_CHOICES, *SEARCH_INCIDENTAL))
+        own = resuming.kept_names(config, stored, left, (*SEARCH_CHOICES, *SEARCH_INCIDENTAL))
         kept = configure_search(**given | {name: stored[name] for name in own if name in stored})
         config, given = dataclasses.replace(kept, from_preset=config.from_preset), kept.settings()
     deciding = {name: value for name, value in given.items() if name not in SEARCH_INCIDENTAL}
@@ -107,7 +118,7 @@ def _as_started(folder: Path, config: SearchConfig) -> SearchConfig:
 
 def _seeds_at_once(config: SearchConfig, driver: Driver) -> int:
     needed, run = _COPIES * tree_bytes(driver.shapes), config.run
-    free = min(psutil.virtual_memory().available, free_bytes(jax.local_devices()[0]))
+    free = min(available_bytes(), free_bytes(jax.local_devices()[0]))
     usable = 1e9 * run.memory_gb if run.memory_gb else USABLE_SHARE * free
     if needed > usable:
         raise InputError(

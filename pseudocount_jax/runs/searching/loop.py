@@ -18,6 +18,7 @@ from pseudocount_jax.runs.training.progress import Progress
 from pseudocount_jax.runs.training.saving import Clock
 from pseudocount_jax.search import Route
 
+FULLNESS = "fullness"  # in a position's sums
 _MOST_SCREENS = 400
 # Frames between looks at Ctrl-C, however seldom rows are written.
 _LONGEST_STRETCH = 20_000
@@ -92,6 +93,7 @@ class Loop:
             self.writer.append([row])
             position.metric_rows += 1
         position.frame, position.steps = frame, found.steps
+        position.sums = {FULLNESS: found.fullness.tolist()}
         position.pictured_rooms = sorted({*position.pictured_rooms, *found.pictures})
         self.progress.show([row | {"score": row["best_score"]}])
 

@@ -16,7 +16,8 @@ from pseudocount_jax.folder import Results, layout, load
 from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.folder.paths import folder_name, output_folder
 from pseudocount_jax.folder.reader import SeedResults
-from pseudocount_jax.folder.settings import FROM_ROUTE, read_settings, write_label
+from pseudocount_jax.folder.settings import FROM_ROUTE, amend_config, read_settings
+from pseudocount_jax.folder.writer import is_vacant
 from pseudocount_jax.runs.config import RunConfig, configure
 from pseudocount_jax.runs.machine.hosts import Hosts
 from pseudocount_jax.runs.machine.interrupts import signals_held
@@ -25,12 +26,12 @@ from pseudocount_jax.runs.training.loop import Callback, Loop
 from pseudocount_jax.runs.training.placement import Group, place_seeds
 from pseudocount_jax.runs.training.program import Program, share_programs
 from pseudocount_jax.runs.training.resuming import (
+    accept_code,
     as_started,
-    changed_code,
+    check_code,
     is_finished,
     kept_message,
     shared_settings,
-    warn_of_changes,
 )
 from pseudocount_jax.runs.training.run import Run, Trial, clear_write_errors, opened, own_seeds
 
@@ -76,6 +77,8 @@ def train(
         if config := _left_to_train(folder, asked, hosts):
             with hosts.together():
                 program = Program(config)
+                if is_vacant(folder) and (message := program.checked_start(asked.route_file)):
+                    hosts.say(message)
                 groups = _place(program, len(own_seeds(config, hosts)), hosts)
             with opened(config, folder, program, hosts) as run:
                 _finish(
@@ -141,8 +144,7 @@ def _left_to_train(folder: Path, asked: RunConfig, hosts: Hosts) -> RunConfig | 
     with hosts.together():
         config = as_started(folder, asked)
         finished = is_finished(folder, config)
-        if hosts.leads:
-            warn_of_changes(changed_code(folder, config.code), folder)
+        check_code(folder, config)
     if message := kept_message(asked, config):
         hosts.say(message)
     if not all(hosts.gather(finished)):
@@ -179,26 +181,32 @@ def _finish(loop: Loop, runs: list[Run], groups: list[Group], progress: bool) ->
 
 
 def _tell_of_limits(results: Results) -> None:
-    if (worst := np.nan_to_num(results.metrics.get("overflow", 0)).max()) > 0:
+    worst = {name: np.nan_to_num(values).max(initial=0) for name, values in results.metrics.items()}
+    memory_full = any(worst[name] for name in worst if name.endswith("memory_full"))
+    tell_of_fullness(worst.get("overflow", 0), memory_full, " metrics.csv shows when.")
+
+
+def tell_of_fullness(overflow: float, memory_full: float, more: str = "") -> None:
+    if overflow:
         print(
-            f"CTS ran out of nodes for up to {100 * worst:.2g}% of pixels, which then had a shorter"
-            " context; see overflow in metrics.csv. --cts-nodes 0 is exact.",
+            f"CTS ran out of nodes for up to {100 * overflow:.2g}% of pixels, which then had a"
+            f" shorter context. --cts-nodes 0 is exact, and has no such overflow.{more}",
             file=sys.stderr,
         )
-    for name, values in results.metrics.items():
-        if name.endswith("memory_full") and np.nan_to_num(values).any():
-            print(
-                f"The bonus's memory filled, and it then forgot its oldest steps; see {name} in"
-                " metrics.csv. --bonus-memory sets its size.",
-                file=sys.stderr,
-            )
+    if memory_full:
+        print(
+            "The bonus's memory filled, and it then forgot its oldest steps. --bonus-memory sets"
+            f" its size.{more}",
+            file=sys.stderr,
+        )
 
 
 def _amend_finished(folder: Path, config: RunConfig) -> None:
+    accept_code(folder, config)
     stored = read_settings(folder)
     if config.run.label != stored.get("label"):
         with claim(folder):
-            write_label(folder, config.run.label)
+            amend_config(folder, {"label": config.run.label})
         print(f"Its label is now {config.run.label!r}.")
     for name in {"log_every", "tensorboard", "checkpoint_every"} - config.from_preset:
         if getattr(config.run, name) != stored.get(name):

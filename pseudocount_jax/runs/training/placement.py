@@ -4,11 +4,11 @@ import itertools
 import math
 
 import jax
-import psutil
 
 from pseudocount_jax._pytree import tree_bytes
 from pseudocount_jax.density.context_trees import parallel
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.runs.machine.memory import available_bytes
 from pseudocount_jax.runs.training.program import Program
 
 # Left free for the compiler and for error in the estimates.
@@ -58,7 +58,7 @@ def _seeds_that_fit(
     state_bytes = tree_bytes(shapes)
     workspace_bytes = agent.workspace_bytes + (0 if is_cpu else parallel.workspace_bytes(shapes))
     seed_bytes = state_bytes + workspace_bytes
-    host_bytes = USABLE_SHARE * psutil.virtual_memory().available
+    host_bytes = USABLE_SHARE * available_bytes()
     if is_cpu:  # all CPU devices share the host's memory
         device_bytes = host_bytes = memory_bytes or host_bytes
         emulator_bytes, memories = env.host_bytes, 1

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -14,12 +15,14 @@ from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.runs.config import RunConfig
 from pseudocount_jax.runs.parts import checks
+from pseudocount_jax.runs.parts.route_checks import checked_route
+from pseudocount_jax.runs.parts.sight import check_sight
 from pseudocount_jax.runs.states import array_shapes, state_shapes
 
 K = TypeVar("K")
 
 # Each run of a program has its own of these.
-_APART = ("label", "seeds", "first_seed")
+_APART = ("label", "seeds", "first_seed", "allow_changed_code")
 
 
 class Numbered(NamedTuple):
@@ -53,6 +56,13 @@ class Program:
         if config.parts.env.factories and _has_replay(self.shapes):
             checks.check_frames_are_a_stack(config.parts.env, self.env)
         self.traced = self._traceable()
+
+    def checked_start(self, route_file: Path | None) -> str | None:
+        """The checks of a new run that need its environment played, and what they have to say."""
+        config = self.config
+        if config.parts.env.factories and not (config.has_emulators or config.run.legacy):
+            check_sight(config.run.bonus, self.env, config.values)
+        return checked_route(route_file, self.env, config.run.env) if route_file else None
 
     def suits(self, config: RunConfig) -> bool:
         if config.has_emulators and config.parts.env.factories:

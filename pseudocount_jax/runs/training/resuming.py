@@ -1,29 +1,36 @@
 """Whether a folder holds this run, and where each of its seeds can go on from."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pseudocount_jax._settings import flag_of, shortened
 from pseudocount_jax.envs.names import names_code
-from pseudocount_jax.errors import InputError, RunWarning
+from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.checkpoints import load_newest
+from pseudocount_jax.folder.locks import claim
 from pseudocount_jax.folder.positions import Position, failed_positions, frames_by_seed
 from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.settings import (
     CHOICES,
+    CODE,
     INCIDENTAL,
     PARTS,
     UNSTORED,
+    amend_config,
     left_to_preset,
     read_code,
     read_settings,
 )
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.runs.config import MOST_SEEDS, Configured, RunConfig, configure
+
+LEGACY_MESSAGE = (
+    "This folder is of an earlier release, whose bonus or task has since been mended. It goes on as"
+    " it began, with --legacy, and reports keep it apart. For the mended ones, use another --out."
+)
 
 
 def as_started(folder: Path, config: RunConfig) -> RunConfig:
@@ -37,7 +44,7 @@ def as_started(folder: Path, config: RunConfig) -> RunConfig:
     if any(stored[name] != settings[name] for name in ("env", "agent", "bonus", "preset")):
         return config
     left = left_to_preset(folder)
-    own = kept_names(config, left, (*CHOICES, *INCIDENTAL))
+    own = kept_names(config, stored, left, (*CHOICES, *INCIDENTAL))
     if "frames" not in own and stored.get("anneal_frames") == stored["frames"]:
         own -= {"anneal_frames"}  # it follows --frames
     if names_code(stored.get("network")):  # no preset has one, and a folder is only data
@@ -47,13 +54,25 @@ def as_started(folder: Path, config: RunConfig) -> RunConfig:
     return dataclasses.replace(kept, from_preset=config.from_preset | unchanged & set(settings))
 
 
-def kept_names(config: Configured, left: set[str], never: tuple[str, ...]) -> set[str]:
+def kept_names(
+    config: Configured, stored: Mapping[str, Any], left: set[str], never: tuple[str, ...]
+) -> set[str]:
     """Those that both `config` and the folder left to the preset, and a label unless given."""
-    return {name for name in config.from_preset if name == "label" or name in left - {*never}}
+    own = {name for name in config.from_preset if name == "label" or name in left - {*never}}
+    return own if "frames" in own else own - _outgrown(stored, config.settings())
+
+
+def _outgrown(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
+    """SimHash's table grows with a run that is extended, and keeps its counts."""
+    name = "simhash_table_size"
+    is_longer = name in stored and name in given and given["frames"] > stored["frames"]
+    return {name} if is_longer and given[name] % stored[name] == 0 else set()
 
 
 def kept_message(asked: RunConfig, kept: RunConfig) -> str | None:
     defaults, own = shared_settings(asked), shared_settings(kept)
+    if kept.run.legacy > asked.run.legacy:
+        return LEGACY_MESSAGE
     changed = [f"{flag_of(name)} {own[name]}" for name in own if own[name] != defaults[name]]
     return f"The run keeps its own {', '.join(changed)}, not the preset's." if changed else None
 
@@ -85,10 +104,9 @@ def check_holds(folder: Path, config: RunConfig) -> None:
 def check_same_settings(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """`frames` may differ, unless the folder has passed those given."""
     stored, given = ({**UNSTORED, **each} for each in (stored, given))
+    free = {"frames", *_outgrown(stored, given)}
     changed = [
-        name
-        for name in given
-        if name in stored and name != "frames" and stored[name] != given[name]
+        name for name in given if name in stored.keys() - free and stored[name] != given[name]
     ]
     if given["frames"] < stored["frames"] and _has_passed(folder, given["frames"]):
         changed.append("frames")
@@ -115,30 +133,37 @@ def _stored_settings(folder: Path, config: RunConfig) -> dict[str, Any]:
         return configure(**stored).settings()
     if any(stored.get(kind) != given[kind] for kind in ("agent", *PARTS)):
         return stored
-    # The user's factory may have gained or lost a setting, of which `warn_of_changes` tells.
+    # The user's factory may have gained or lost a setting, of which `check_code` tells.
     return configure(**{name: stored.get(name, given[name]) for name in given} | own).settings()
 
 
 def code_history(folder: Path, now: Mapping[str, str]) -> dict[str, list[str]]:
     """Each version of the user's factories that has trained the run, the present one included."""
     earlier = _trained_with(folder)
-    return {name: list(dict.fromkeys([*earlier.get(name, ()), code])) for name, code in now.items()}
+    return {
+        name: [*(other for other in earlier.get(name, ()) if other != code), code]
+        for name, code in now.items()
+    }
 
 
-def changed_code(folder: Path, now: Mapping[str, str]) -> list[str]:
-    earlier = _trained_with(folder)
-    return [name for name, code in now.items() if earlier.get(name, [code])[-1:] != [code]]
-
-
-def warn_of_changes(names: list[str], what: object) -> None:
-    if names:
-        warnings.warn(
-            f"The code of {' and '.join(names)} has changed since it trained {what}, or Python's"
-            " version has. What is stored came from the earlier code. Train in another --out to"
-            " keep the two apart.",
-            RunWarning,
-            stacklevel=3,
+def check_code(folder: Path, config: Any) -> bool:
+    """Refuses a factory that has changed, unless that is allowed. Says whether one has."""
+    earlier, now = _trained_with(folder), config.code
+    changed = [name for name, code in now.items() if earlier.get(name, [code])[-1:] != [code]]
+    if changed and not config.run.allow_changed_code:
+        raise InputError(
+            f"The code of {' and '.join(changed)} has changed since it made {folder}, or Python's"
+            " version has, so its results would pass for the new code's. Choose another --out. If"
+            " the change is harmless, give --allow-changed-code."
         )
+    return bool(changed)
+
+
+def accept_code(folder: Path, config: Any) -> None:
+    """For a finished run, so that it pools with those that the new code makes."""
+    if check_code(folder, config):
+        with claim(folder):
+            amend_config(folder, {CODE: code_history(folder, config.code)})
 
 
 def _trained_with(folder: Path) -> dict[str, list[str]]:

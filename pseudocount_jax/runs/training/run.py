@@ -121,6 +121,8 @@ def _take_up(
 def clear_write_errors(writer: Writer) -> Iterator[None]:
     try:
         yield
+    except ChildProcessError:  # an OSError, though no fault of the disk's
+        raise
     except OSError as error:
         raise OSError(
             f"Cannot write {error.filename or writer.folder}: {error.strerror or error}. Earlier"

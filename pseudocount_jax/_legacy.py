@@ -1,0 +1,31 @@
+"""Builds a run's parts as folders of formats 1 and 2 had them, so that those open and resume.
+
+A part asks `is_legacy()` as it is made. That also reaches the parts inside a user's factory.
+"""
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+from typing import Any
+
+from pseudocount_jax._settings import setting, switch
+
+LEGACY = "legacy"  # the setting
+_IS_LEGACY = contextvars.ContextVar("is_legacy", default=False)
+
+
+def legacy_setting() -> Any:
+    return setting(False, switch, "make the parts as folders of formats 1 and 2 had them")
+
+
+def is_legacy() -> bool:
+    return _IS_LEGACY.get()
+
+
+@contextlib.contextmanager
+def legacy_parts(is_on: bool = True) -> Iterator[None]:
+    token = _IS_LEGACY.set(is_on)
+    try:
+        yield
+    finally:
+        _IS_LEGACY.reset(token)

@@ -1,0 +1,38 @@
+"""Keeps apart the tasks that share a name, or nearly, and not their rules."""
+
+import dataclasses
+
+from pseudocount_jax._legacy import LEGACY
+from pseudocount_jax.envs.names import suite_of
+from pseudocount_jax.folder.legacy import task_differs
+from pseudocount_jax.report.folders import R
+
+PORTS = {
+    "navix": "sees through walls, hides what the agent carries, and pays 1 however late",
+    "xminigrid": "sees through walls, and has other actions",
+}
+
+
+def with_tasks_apart(runs: list[R], has_published: bool, notes: list[str]) -> list[R]:
+    """A legacy task gets a name of its own wherever the mended one stands beside it."""
+    suites = {suite_of(run.settings["env"]) for run in runs}
+    notes += [
+        f"{port}'s scores are not MiniGrid's, as it {why}."
+        for port, why in PORTS.items()
+        if port in suites
+    ]
+    if legacy := [str(run.folder) for run in runs if run.settings[LEGACY]]:
+        more = f" and {len(legacy) - 3} more" * (len(legacy) > 3)
+        notes.append(
+            "These runs are legacy ones, whose bonus or task may since have been mended:"
+            f" {', '.join(legacy[:3])}{more}. The changelog says how."
+        )
+    mended = {run.settings["env"] for run in runs if not run.settings[LEGACY]}
+
+    def renamed(run: R) -> R:
+        env = run.settings["env"]
+        if run.settings[LEGACY] and task_differs(run.settings) and (has_published or env in mended):
+            return dataclasses.replace(run, settings=run.settings | {"env": f"{env} ({LEGACY})"})
+        return run
+
+    return list(map(renamed, runs))

@@ -1,0 +1,49 @@
+"""The host's memory that this process may still take."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+# A sweep's jobs that run at once are each told their share, in bytes.
+SHARE = "PSEUDOCOUNT_MEMORY_SHARE"
+_OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By the folder of each version of Linux's control groups: the limit, the use, and its spare cache.
+_VERSIONS = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+
+
+def available_bytes() -> float:
+    """The least that the machine, a container, a SLURM job or a sweep leaves."""
+    held = psutil.Process().memory_info().rss
+    left = [*_left_in_groups(), *(limit - held for limit in _stated_limits() if limit)]
+    return max(0, min([psutil.virtual_memory().available, *left]))
+
+
+def _stated_limits() -> list[float]:
+    def stated(name: str) -> float:
+        return float(os.environ.get(name) or 0)
+
+    by_core = stated("SLURM_MEM_PER_CPU") * stated("SLURM_CPUS_ON_NODE")
+    return [stated(SHARE), 2**20 * (stated("SLURM_MEM_PER_NODE") or by_core)]
+
+
+def _left_in_groups() -> Iterator[int]:
+    """Any group above this process's own may hold the limit."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, kinds, own = line.split(":", 2)
+        for kind in _VERSIONS.keys() & kinds.split(","):
+            limit, use, cache = _VERSIONS[kind]
+            for group in (Path(own), *Path(own).parents):
+                folder = _ALL_GROUPS / kind / group.relative_to("/")
+                with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
+                    spare = re.findall(
+                        rf"^{cache} (\d+)", (folder / "memory.stat").read_text(), re.M
+                    )
+                    used = int((folder / use).read_text()) - sum(map(int, spare))
+                    yield int((folder / limit).read_text()) - used
