@@ -15,7 +15,7 @@ FRAMES = {
     "UnlockPickup": 500_000,
     "LavaCrossingS9N1": 500_000,
     "MultiRoom-N4-S5": 500_000,
-    "MultiRoom-N6": 10_000_000,
+    "MultiRoom-N6": 2_000_000,
     "ObstructedMaze-2Dlh": 10_000_000,
 }
 

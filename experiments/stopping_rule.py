@@ -105,7 +105,7 @@ def by_gap(
 
 def main() -> None:
     parser = parser_for("stopping_rule", __doc__)
-    parser.add_argument("--tests", type=size, default=4000)
+    parser.add_argument("--tests", type=size, default=2000)
     parser.add_argument("--seed", type=int, default=100, help="the rule was tuned on seed 0")
     options = options_from(parser)
     cases = [

@@ -10,6 +10,12 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_disable_most_optimizations", True)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--slow-share", metavar="K/N", help="of the slow tests, keep every Nth, from the Kth"
+    )
+
+
 def pytest_configure(config):
     """Processes that tests start compile as tests do, and nothing is compiled twice."""
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -35,6 +41,11 @@ def broadcasting():
         yield
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if share := config.getoption("--slow-share", None):
+        turn, shares = map(int, share.split("/"))
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        left_out = set(slow) - set(slow[turn % shares :: shares])
+        items[:] = [item for item in items if item not in left_out]
     # First, so that they find no unoptimised function in JAX's cache.
     items.sort(key=lambda item: "optimised" not in item.fixturenames)

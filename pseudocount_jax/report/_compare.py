@@ -27,7 +27,7 @@ from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder
 from pseudocount_jax.report.grid_figures import grid_figure
 from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
-from pseudocount_jax.report.tasks import PORTS, with_tasks_apart
+from pseudocount_jax.report.tasks import PORTS, notes_on_tasks, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
 
 Folder = str | os.PathLike[str]
@@ -75,12 +75,12 @@ def compare(
             f"The report would overwrite {mine.pop()}. Rename it, or choose another --out."
         )
     notes: list[str] = []
-    runs = with_tasks_apart(list(load_all(load, folders, labels, notes)), theirs is not None, notes)
+    runs = with_tasks_apart(list(load_all(load, folders, labels, notes)), theirs is not None)
     methods = sort_into_methods(runs)
     by_game, at = gather_trials(methods, at, notes)
     present = [label for label in methods if any(label in row for row in by_game.values())]
     comparison = compare_trials(by_game, present, at, scales, notes)
-    notes += notes_on_changed_code(runs)
+    notes += notes_on_changed_code(runs) + notes_on_tasks(runs)
     points = tuning.grid_points(methods)
     best, picks = tuning.best_settings(comparison.scores, points, tuning_seeds, notes)
     comparison = dataclasses.replace(

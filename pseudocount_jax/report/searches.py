@@ -20,7 +20,7 @@ from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder, save_figure
 from pseudocount_jax.report.methods import notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
-from pseudocount_jax.report.tasks import with_tasks_apart
+from pseudocount_jax.report.tasks import notes_on_tasks, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
 
 NO_POLICY = (
@@ -64,9 +64,9 @@ def compare_searches(
     at = None if frames is None else count(1, 10**12)("frames", frames)
     out = None if out is None else report_folder(out)
     notes: list[str] = []
-    runs = with_tasks_apart(list(load_all(load_search, folders, labels, notes)), False, notes)
+    runs = with_tasks_apart(list(load_all(load_search, folders, labels, notes)), False)
     by_game, at = gather_trials(sort_into_methods(runs), at, notes)
-    notes += notes_on_changed_code(runs)
+    notes += notes_on_changed_code(runs) + notes_on_tasks(runs)
     seeds = pd.concat(
         [
             pd.DataFrame({"game": game, "method": label, "seed": trials.seeds}).assign(

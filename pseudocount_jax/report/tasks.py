@@ -13,10 +13,9 @@ PORTS = {
 }
 
 
-def with_tasks_apart(runs: list[R], has_published: bool, notes: list[str]) -> list[R]:
-    """A legacy task gets a name of its own wherever the mended one stands beside it."""
+def notes_on_tasks(runs: list[R]) -> list[str]:
     suites = {suite_of(run.settings["env"]) for run in runs}
-    notes += [
+    notes = [
         f"{port}'s scores are not MiniGrid's, as it {why}."
         for port, why in PORTS.items()
         if port in suites
@@ -27,6 +26,11 @@ def with_tasks_apart(runs: list[R], has_published: bool, notes: list[str]) -> li
             "These runs are legacy ones, whose bonus or task may since have been mended:"
             f" {', '.join(legacy[:3])}{more}. The changelog says how."
         )
+    return notes
+
+
+def with_tasks_apart(runs: list[R], has_published: bool) -> list[R]:
+    """A legacy task gets a name of its own wherever the mended one stands beside it."""
     mended = {run.settings["env"] for run in runs if not run.settings[LEGACY]}
 
     def renamed(run: R) -> R:

@@ -32,7 +32,8 @@ class Archive:
     order: jax.Array  # the slots from best to worst, when it last learnt
     bonus: PyTree
     rounds: jax.Array  # [] int32
-    fullness: jax.Array  # [2] the most `overflow` and `memory_full` that the bonus has reported
+    # [2] the most `overflow` and `memory_full` that the bonus has reported
+    fullness: jax.Array = dataclasses.field(default_factory=lambda: jnp.zeros(2, jnp.float32))
 
 
 def items_for(bonus: Bonus, steps: Transition) -> PyTree:
@@ -73,7 +74,6 @@ def opened(
         order=jnp.arange(capacity, dtype=jnp.int32),
         bonus=bonus.init(key, taken(item, 0), num_envs=num_walks),
         rounds=jnp.zeros((), jnp.int32),
-        fullness=jnp.zeros(2, jnp.float32),
     )
 
 

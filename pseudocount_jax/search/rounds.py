@@ -123,12 +123,12 @@ class Rounds(NamedTuple):
         inner, is_sound = self.method.learn(state.method, plan, walks)
         is_sound &= (jnp.isfinite(walks.score) | ~walks.is_taken).all()
         # Where every step costs, stopping early would be best, and taking no step best of all.
-        costs = jnp.diff(walks.score, axis=0, prepend=plan.starts.score[None]) < 0
-        only_costs = (state.steps == 0) & costs[0].all()
+        rewards = jnp.diff(walks.score, axis=0, prepend=plan.starts.score[None])
+        only_costs = (state.steps == 0) & (rewards[0] < 0).all()
         best = dataclasses.replace(
             state.best, score=jnp.where(only_costs, -jnp.inf, state.best.score)
         )
-        ends = walks.is_taken & (walks.is_last | (~costs & (not self.whole_episodes)))
+        ends = walks.is_taken & (walks.is_last | ((rewards > 0) & (not self.whole_episodes)))
         best = best_route(best, plan.starts, walks, ends)
         in_room = walks.room[..., None] == jnp.arange(self.env.num_rooms)[None, None]
         return SearchState(
@@ -159,7 +159,7 @@ def searcher(
         env: made with `num_envs=1`. Routes are cut at 27,000 steps.
         novelty: any bonus, or what `by_novelty` or `by_cells` makes.
         whole_episodes: whether only a route that ends its episode can be the best. Otherwise a
-            route may also stop after any step that costs nothing.
+            route may also stop at a reward above 0.
     """
     if not isinstance(env, Environment):
         raise InputError(f"env must be a pc.envs.Environment, not {type(env).__name__}.")

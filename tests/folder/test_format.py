@@ -86,7 +86,11 @@ def test_every_setting_since_format_1_says_what_its_absence_means(run):
         *((kind, stored[kind]) for kind in ("agent", "bonus")),
     ]
     explained = {name for owner in owners for name in WHEN_ABSENT.get(owner, ())}
-    assert configure(**stored).settings().keys() - stored.keys() <= {*explained, *INCIDENTAL}
+    assert configure(**stored).settings().keys() - stored.keys() <= {
+        *explained,
+        *INCIDENTAL,
+        "legacy",
+    }
 
 
 @pytest.mark.parametrize("version", VERSIONS)

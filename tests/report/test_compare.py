@@ -109,7 +109,7 @@ def test_runs_are_pooled_only_across_seeds_and_logging(tmp_path):
         ("game,random,human\nPong,1,1", "human above random"),
         ("game,random,human\nPong,1,", "human above random"),
         ('game,random,human\nPong,0,"1,5,0"', "1,5,0"),
-        ("game,random,human\nPong,0,1,500", "fields"),
+        ("game,random,human\nPong,0,1,500", "more cells"),
         ("game,random,human\nPong,0,1\npong,0,2", "twice"),
     ],
 )

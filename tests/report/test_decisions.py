@@ -177,7 +177,7 @@ def test_a_prior_and_mineps_arm(decide):
 
 def test_the_command_keeps_names_as_text_and_leaves_no_stale_figure(tmp_path, capsys):
     log, out = tmp_path / "log.csv", tmp_path / "out"
-    log.write_text("arm,reward\n" + "=1+1,1\n_$\\bad{$,0\n" * 20)
+    log.write_text("arm,reward\n" + "=1+1,1\n_$\\bad{$,0\n" * 30)
     assert main(["potential", str(log), "--out", str(out)]) == 0
     assert capsys.readouterr().out.splitlines()[-1].startswith("You may stop, and choose '=1+1'")
     assert pd.read_csv(out / "decision.csv").arm.tolist() == ["'=1+1", "_$\\bad{$"]

@@ -17,7 +17,7 @@ from pseudocount_jax.errors import RunWarning
 from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.training.program import Program
 from tests import lab
-from tests.processes import flags, tables
+from tests.processes import contents, flags, tables
 
 SETTINGS = lab.OWN | lab.SMALL | {"prize": 3, "widths": "7,5", "power": 0, "tensorboard": True}
 
@@ -69,14 +69,19 @@ def test_it_resumes_to_the_byte_from_the_factories_themselves(run, tmp_path):
     assert tables(tmp_path) == tables(run.folder)
 
 
-def test_changed_code_is_told_of_on_resuming_loading_and_pooling(run, tmp_path, capsys):
+def test_changed_code_stops_a_run_unless_it_is_allowed(run, tmp_path, capsys):
     older = run.code_hashes | {"tests.lab:pairs": ["older"]}
     folder = copy_of(run, tmp_path / "run", code_hashes=older)
     with pytest.warns(RunWarning, match=r"code of tests\.lab:pairs has changed"):
         pc.runs.load_seed(folder, allow_import=True)
+    before, command = contents(folder), ["train", "--out", str(folder)]
     for frames in (400, 500):  # finished, and then extended
-        assert main(["train", "--out", str(folder), *flags(SETTINGS | {"frames": frames})]) == 0
-        assert "warning: The code of tests.lab:pairs has changed" in capsys.readouterr().err
+        assert main([*command, *flags(SETTINGS | {"frames": frames})]) == 2
+        assert "The code of tests.lab:pairs has changed" in capsys.readouterr().err
+    assert contents(folder) == before
+    assert len(pc.report.compare(folder, run.folder).summary) == 2
+    assert main([*command, *flags(SETTINGS), "--allow-changed-code"]) == 0
+    assert main([*command, *flags(SETTINGS | {"frames": 500})]) == 0
     assert "are of 2 versions" in " ".join(pc.report.compare(folder).notes)
     assert "versions" not in " ".join(pc.report.compare(run.folder).notes)
 

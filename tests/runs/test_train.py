@@ -24,7 +24,7 @@ def test_the_folder_holds_the_run(run):
         "checkpoints config.json curves.png episodes.csv finished.json metrics.csv rooms"
     )
     config = json.loads((run.folder / "config.json").read_text())
-    assert (config["format_version"], config["frames"], config["first_seed"]) == (2, 3000, 4)
+    assert (config["format_version"], config["frames"], config["first_seed"]) == (3, 3000, 4)
     assert "jax" in config["versions"]
     assert list(run.episodes) == ["seed", "frame", "return", "length", "rooms"]
     assert list(run.metrics)[:4] == ["seed", "frame", "loss", "bonus"]

@@ -32,6 +32,7 @@ def plain_ale(rom):
     ale = ale_py.ALEInterface()
     ale.setFloat("repeat_action_probability", 0)
     ale.loadROM(ale_py.roms.get_rom_path(rom))
+    ale.reset_game()
     return ale
 
 
@@ -204,7 +205,7 @@ def test_an_emulator_that_is_suspended_in_mid_answer_still_gives_all_of_it():
     layout, step = game.console.records(24)
     order = np.zeros(1, layout)
     order["state"], order["most_steps"] = game.console.start, 24
-    command = [sys.executable, "-P", "-u", console.__file__, game.rom, "24", "0", "True"]
+    command = [sys.executable, "-P", "-u", console.__file__, game.rom, "24", "0", "1"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
         worker.stdin.write(order.tobytes())
         worker.stdin.close()

@@ -72,11 +72,31 @@ def test_a_seed_alone_is_the_same_as_among_others(history):
     np.testing.assert_array_equal(*(s.method.by_place.slots.novelty for s in (alone, together)))
 
 
-def test_with_whole_episodes_a_costly_way_out_beats_standing_still():
+def test_each_walk_opens_an_episode_for_the_bonus_and_its_fullness_is_kept():
+    def step(state, steps, mask, first):
+        age = jnp.where(first, 0, state["age"]) + mask
+        state = {
+            "age": age,
+            "opened": state["opened"] + first,
+            "oldest": jnp.maximum(state["oldest"], age),
+        }
+        return state, 1.0 / (1 + age), {"memory_full": state["opened"] == 3}
+
+    def start(key, example, num_envs):
+        return dict.fromkeys(["age", "opened", "oldest"], jnp.zeros(num_envs, jnp.int32))
+
+    search = pc.search.searcher(ENV, pc.search.by_novelty(pc.bonus.from_step(start, step), PLAIN))
+    early, late = (jax.jit(search.run)(search.init(KEYS[0]), n).method.archive for n in (2, 5))
+    assert (late.bonus["opened"].tolist(), late.bonus["oldest"].tolist()) == ([5, 5], [4, 4])
+    assert (early.fullness.tolist(), late.fullness.tolist()) == ([0, 0], [0, 1])
+
+
+@pytest.mark.parametrize("whole_episodes", [False, True])
+def test_where_every_step_costs_a_costly_way_out_beats_standing_still(whole_episodes):
     env = errand(1, cost=1.0)
     cells = pc.search.by_cells(env.picture, pc.search.CellsConfig(archive_size=32, cell_width=13))
-    search = pc.search.searcher(env, cells, whole_episodes=True)
-    assert search.init(KEYS[0]).best.score == -np.inf
+    search = pc.search.searcher(env, cells, whole_episodes=whole_episodes)
+    assert search.init(KEYS[0]).best.score == (-np.inf if whole_episodes else 0)
     best = jax.jit(search.run)(search.init(KEYS[0]), 30).best
     assert played(env, KEYS[0], best.taken())[:2] == (best.score, True)
     assert best.score == 11 - best.length < 0

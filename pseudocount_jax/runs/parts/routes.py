@@ -45,10 +45,9 @@ def read_route(name: str, value: Any) -> str:
         columns = list(itertools.takewhile(table.text.__contains__, names))
         if not columns:
             raise ValueError("it needs a column 'action'")
-        # A cell that was emptied looks like an empty row, and every later action would come early.
-        steps = table.numbers(*columns).reindex(
-            range(table.first_row, max(table.text.index, default=0) + 1)
-        )
+        steps = table.numbers(*columns)
+        if len(table.text.columns) == 1:  # an empty row is then a cell that was emptied
+            steps = steps.reindex(range(table.first_row, max(steps.index, default=0) + 1))
         if (gaps := steps.isna().any(axis=1)).any():
             raise ValueError(
                 f"row {gaps.idxmax()} has no action. Fill it in, or if none is lost, remove it"
