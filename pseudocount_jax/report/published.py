@@ -32,7 +32,7 @@ def read_published(path: str | os.PathLike[str]) -> pd.DataFrame:
     """A row for each of the file's scores. `frames` is −1 where it gives none."""
     path = Path(path).expanduser()
     try:
-        rows = _in_one_column(read_cells(path, lambda names: "game" in map(_role, names), _role))
+        rows = _in_one_column(read_cells(path, _is_header, _role))
         rows = rows.reindex(columns=[*_REQUIRED, *_OPTIONAL], fill_value="")
         rows["frames"] = list(map(_frames, rows["frames"]))
         if (unnamed := (rows[["game", "method"]] == "").any(axis=1)).any():
@@ -47,6 +47,10 @@ def read_published(path: str | os.PathLike[str]) -> pd.DataFrame:
     return rows.reset_index(drop=True)
 
 
+def _is_header(names: list[str]) -> bool:
+    return bool({"game", "method"} & {*map(_role, names)}) and sum(map(bool, names)) > 1
+
+
 def _role(name: str) -> str:
     """Any other column keeps its name, which may be a method's."""
     roles = (role for role, names in _ALSO_CALLED.items() if re.fullmatch(names, key_of(name)))
@@ -54,16 +58,18 @@ def _role(name: str) -> str:
 
 
 def _in_one_column(table: Cells) -> pd.DataFrame:
-    """From a column of scores, or from a column for each method."""
+    """From a column of scores, or from a column for each method, or for each game."""
     text = table.text
-    methods = [name for name in text if name not in _ALSO_CALLED]
-    is_wide = methods and not {"method", "score"} & {*text}
-    if missing := [name for name in _REQUIRED[: 1 if is_wide else 3] if name not in text]:
-        raise ValueError(f"it needs one column {missing[0]!r}")
-    if not is_wide:
+    missing = [name for name in _REQUIRED if name not in text]
+    if not missing:
         return text.assign(score=table.numbers("score")["score"])
-    scores = table.numbers(*methods).melt(var_name="method", value_name="score", ignore_index=False)
-    return text.drop(columns=methods).join(scores)
+    wide = [
+        name for name in text if name not in _ALSO_CALLED and text[name].str.contains(r"\d").any()
+    ]
+    if not wide or missing[1:] != ["score"]:
+        raise ValueError(f"it needs one column {missing[0]!r}")
+    scores = table.numbers(*wide).melt(var_name=missing[0], value_name="score", ignore_index=False)
+    return text.drop(columns=wide).join(scores)
 
 
 def beside(rows: pd.DataFrame, games: Iterable[str], notes: list[str]) -> pd.DataFrame:

@@ -178,6 +178,10 @@ def test_a_column_for_each_method_and_a_repeat_only_in_a_game_that_we_ran(sweep,
     assert (found["method"].tolist(), found["score"].tolist()) == (names, list(range(40)))
     assert [line.get_ydata()[0] for line in drawn[0].axes[0].lines[5:]] == list(range(34, 40))
     assert drawn[0].get_figheight() < 5
+    theirs.write_text("Algorithm,Montezuma,Pong,Note\nDQN,5,6,theirs\n")
+    assert compare(sweep, published=theirs).published[["method", "score"]].values.tolist() == [
+        ["DQN", 5]
+    ]
     theirs.write_text("game,method,score\nMontezuma,a,1\nmontezuma_revenge,a,2")
     with pytest.raises(pc.InputError, match="several scores of a"):
         compare(sweep, published=theirs)

@@ -53,6 +53,7 @@ MARCH = [f"3/{day}/2026" for day in range(1, 15)]
         (TOTALS + "A,40,2\nB,39,4\nAll,77,6\n", {"arms": ["A", "B"]}, [40, 39], [2, 4]),
         (TOTALS + "A,40,\nB,39,4\n", {"empty_is_zero": True}, [40, 39], [0, 4]),
         ("os,arm,n,wins\nios,A,9,1\nmac,A,5,2\nAll,A,14,3\nios,B,7,1\n", {}, [14, 7], [3, 1]),
+        ("client,arm,n,wins\nall,A,9,1\nall,B,7,1\n", {}, [9, 7], [1, 1]),
         ("arm,visitors,conversion rate\nA,1000,5.2%\nB,500,0.8 %\n", {}, [1000, 500], [52, 4]),
         ("arm;visitors;CTR (%)\nA;1000;0,5\nB;500;0,8\n", {}, [1000, 500], [5, 4]),
         (daily(MARCH), {}, [1330] * 2, [56, 84]),

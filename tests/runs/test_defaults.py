@@ -1,7 +1,7 @@
 """Defaults under which a run would go wrong in silence."""
 
-import signal
 import dataclasses
+import signal
 import types
 
 import jax

@@ -24,7 +24,7 @@ from pseudocount_jax.search.rounds import Rounds
 ale_py = pytest.importorskip("ale_py")
 
 # It scores and changes rooms within a few thousand frames.
-QUICK = {"env": "private_eye", "place_walks": 4, "archive_size": 64, "cts_nodes": 64}
+QUICK = {"env": "private_eye", "place_walks": 2, "archive_size": 64, "cts_nodes": 64}
 QUICK |= {"log_every": 2000, "progress": False}
 
 

@@ -26,8 +26,8 @@ _AN_OUTCOME = re.compile(
 )
 _NO_OUTCOME = re.compile(r"\b(rate|per|id|date|time|at|type|name)\b|%")
 _A_USER = re.compile(
-    r"(user|visitor|customer|client|account|member|person|player|cookie|participant|subject)"
-    r"( pseudo)? ?(id|key|uuid|name)?|(device|anonymous|distinct) ?id|uid|e ?mail"
+    r"(user|visitor|customer|person|player|cookie|participant)( pseudo)? ?(id|key|uuid|name)?"
+    r"|(client|account|member|subject|device|anonymous|distinct) ?id|uid"
 )
 A_TIME = re.compile(r".*\b(date|day|week|month|period|step|timestamp|datetime|ts|at|datum|data)")
 

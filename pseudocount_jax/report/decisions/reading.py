@@ -39,7 +39,7 @@ def reading_of(table: UserTable, settings: DecisionSettings) -> Reading:
     segments = [at for at in others if head[at].str.contains(r"[^\W\d]").mean() > 0.5]
     reading = Reading(columns, times, segments, head)
     if "reward" in columns and not settings.one_trial_a_row and len(head):
-        _check_for_users(table.names, reading, others)
+        _check_for_users(table, reading, others)
         if not columns.keys() & {"user", "count"}:
             _check_for_counts(table.names, reading, others, settings)
     return reading
@@ -62,14 +62,17 @@ def _find_times(
     return []
 
 
-def _check_for_users(names: list[str], reading: Reading, others: list[int]) -> None:
+def _check_for_users(table: UserTable, reading: Reading, others: list[int]) -> None:
     """A user's rows are not independent. Users are many, come again, and keep to one arm."""
     for at in others if "user" not in reading.columns else ():
-        arms = reading.head.groupby(at)[reading.columns["arm"]].agg(["size", "nunique"])
-        again = arms["nunique"][arms["size"] > 1]
+        again = table.query(
+            f"SELECT count(DISTINCT c{reading.columns['arm']}) AS arms FROM cells"
+            f" WHERE hash(c{at}) % (1 + (SELECT max(row) FROM cells) // {_ROWS_THAT_SHOW}) = 0"
+            f" GROUP BY c{at} HAVING count(*) > 1"
+        ).arms
         if len(again) >= _FEW_USERS and (again == 1).mean() > 0.9:
             raise ValueError(
-                f"{names[at]!r} seems to name users who have several rows. If so, give"
+                f"{table.names[at]!r} seems to name users who have several rows. If so, give"
                 f" {flag('user')}. {_ONE_TRIAL}"
             )
 

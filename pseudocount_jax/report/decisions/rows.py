@@ -65,7 +65,8 @@ def _make_arms(
     """Makes the view `kept`, of the cells with their arm's number, less the rows of sums."""
     at = reading.columns["arm"]
     labels = [reading.columns.get("time"), *reading.segments] if reading.is_totals else []
-    sums = [f"trim(c{each}) ~ '(?i){_A_SUM}|all|overall'" for each in labels if each is not None]
+    varied = (each for each in labels if each is not None and reading.head[each].nunique() > 1)
+    sums = [f"trim(c{each}) ~ '(?i){_A_SUM}|all( .*)?|overall'" for each in varied]
     is_sum = f"coalesce({' OR '.join(sums or ['false'])}, false)"
     filled = ", ".join(f"c{reading.columns[role]}" for role in roles)
     is_unnamed = f"coalesce(trim(c{at}), '') = '' AND trim(concat({filled})) <> '' AND NOT {is_sum}"
