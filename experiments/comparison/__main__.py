@@ -29,7 +29,7 @@ def trial(out: Path, task: str, bonus: str, beta: float, seeds: range, frames: i
     )
     curve = results.scores_at(np.linspace(0, frames, 11)[1:])
     scores = {"score": results.final_scores(), "mean_of_curve": np.nanmean(curve, axis=1)}
-    labels = {"frames": frames, "beta": beta, "seed": seeds}
+    labels = {"legacy": False, "frames": frames, "beta": beta, "seed": seeds}
     return pd.DataFrame(labels | scores).round(4)
 
 

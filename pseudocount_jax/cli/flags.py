@@ -77,7 +77,10 @@ def add_settings(
 def add_fields(parser: argparse.ArgumentParser, cls: type[Settings], lists: Sequence[str]) -> None:
     """For settings with fixed defaults, which the help shows. `lists` take several words."""
     for name, option in options_of_class(cls).items():
-        if (default := option.default) is not None:
+        if (default := option.default) is False:  # it must not take a file's name for its value
+            parser.add_argument(flag_of(name), action="store_true", help=option.help)
+            continue
+        if default is not None:
             shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
             option = option._replace(help=f"{option.help} ({shown})")
         _add_flag(parser, name, option, **({"nargs": "+"} if name in lists else {}))

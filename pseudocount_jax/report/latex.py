@@ -59,7 +59,7 @@ def best_table(comparison: Comparison) -> str:
         if row.picked_on:
             is_left_out = set(row.scored_on.split()) <= set(row.picked_on.split())
             by = "the others" if is_left_out else f"seeds {row.picked_on}"
-            verdict = "There is a tie between" if row.tied else "The best is"
+            verdict = "There is a tie for the best:" if row.tied else "The best is"
             note += f", each under the best setting of {by}. {verdict} {row.setting}"
         notes.append(f"{note}.")
     rows, summary = comparison.best.dropna(subset="score"), comparison.summary
@@ -81,7 +81,7 @@ def _table(comparison: Comparison, ours: pd.DataFrame, notes: list[str]) -> str:
     rows, align = table.to_numpy().tolist(), ["left"] + ["right"] * (len(table.columns) - 1)
     about = f"Mean scores at {comparison.frames:,} frames, with 95% bootstrap intervals over seeds."
     comments = [f"% {' '.join(note.split())}" for note in (about, *notes, *comparison.notes)]
-    body = tabulate(rows, list(table), "latex_raw", disable_numparse=True, colalign=align)
+    body = tabulate(rows, list(table), "latex_raw", disable_numparse=True, colalign=rows and align)
     return "\n".join([*comments, body, ""])
 
 

@@ -25,11 +25,12 @@ def test_the_summary_leaves_out_tuning_seeds_and_bonuses_that_lack_a_task(tmp_pa
     for number, (task, about) in enumerate(suite.TASKS.items()):
         shares = np.array([9, 0.2, 0.4, 1, 1])
         table = {"bonus": ["cts"] * 3 + ["rnd"] * 2, "seed": [0, 100, 101, 100, 101]}
-        rows = pd.DataFrame(table | {"score": shares * about.solved})
+        rows = pd.DataFrame(table | {"score": shares * about.solved, "legacy": task == "maze"})
         rows.head(3 if number else 5).to_csv(tmp_path / f"{task}.csv")
     summary = figure.summarise(tmp_path).set_index(["bonus", "task"])
     assert summary.loc["cts"].score.tolist() == pytest.approx([0.3] * (len(suite.TASKS) + 1))
     assert summary.loc["rnd"].score.tolist() == [1]
+    assert summary[summary.legacy].index.tolist() == [("cts", "maze"), ("cts", figure.ALL)]
 
 
 def test_the_television_is_on_in_the_first_room_alone():

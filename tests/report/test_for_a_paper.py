@@ -76,7 +76,7 @@ def test_a_tie_is_no_win_and_one_seed_gives_no_score(tmp_path):
         write_run(tmp_path / "runs" / str(beta), [3], beta=beta)
     (row,) = compare(tmp_path / "runs", out=tmp_path).best.itertuples()
     assert (row.setting, row.tied, row.held_out, row.seeds) == ("beta=2 or beta=10", True, False, 0)
-    assert "a tie between beta=2 or beta=10" in (tmp_path / "best.tex").read_text()
+    assert "tie for the best: beta=2 or beta=10" in (tmp_path / "best.tex").read_text()
 
 
 def test_runs_without_labels_make_a_grid_and_different_bonuses_do_not(tmp_path):

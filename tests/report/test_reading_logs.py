@@ -169,3 +169,9 @@ def test_the_command_says_first_what_it_read(tmp_path, capsys):
     first, *_, last = capsys.readouterr().out.splitlines()
     assert first.endswith("the reward is 'conversions' out of 'visitors', and lower is better.")
     assert last.startswith("You may stop, and choose 'new'")
+
+
+def test_a_switch_may_stand_before_the_file(tmp_path, capsys):
+    (log := tmp_path / "log.csv").write_text(TOTALS + "A,9000,400\nB,9000,600\n")
+    assert main(["potential", "--lower-is-better", str(log), "--out", str(tmp_path)]) == 0
+    assert "You may stop, and choose 'A'" in capsys.readouterr().out
