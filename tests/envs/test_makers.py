@@ -74,6 +74,24 @@ def test_multirooms_layouts_can_be_solved_and_are_as_likely_as_faramas(rooms, si
     assert layouts.surprise(ours, theirs) < 4.5
 
 
+def test_rooms_come_as_close_on_each_side_as_faramas():
+    def least_gaps(corner, size):
+        """By side, between rooms that no door joins and that lie apart on that side alone."""
+        later, earlier = np.tril_indices(corner.shape[1], -2)
+        end = corner + size
+        gaps = np.dstack([corner[:, earlier] - end[:, later], corner[:, later] - end[:, earlier]])
+        gaps = gaps[(gaps >= 0).sum(axis=-1) == 1]
+        return np.where(gaps < 0, 99, gaps).min(axis=0).tolist()
+
+    env, theirs = faramas_multiroom(6, 6), []
+    for seed in range(200):
+        env.reset(seed=seed)
+        theirs.append([(room.top, room.size) for room in env.rooms])
+    ours = jax.jit(jax.vmap(lambda key: draw_rooms(key, 6, 6)))(jax.random.split(KEY, 200))
+    wanted = least_gaps(*np.moveaxis(theirs, 2, 0))
+    assert least_gaps(*jax.device_get(ours[:2])) == wanted == [1, 1, 0, 0]
+
+
 def test_multirooms_names():
     assert find_env("minigrid multiroom n12 s10") == "MiniGrid-MultiRoom-N12-S10-v0"
     assert find_env("MiniGrid-MultiRoom-N4-S5") == "MiniGrid-MultiRoom-N4-S5-v0"
