@@ -12,7 +12,7 @@ import pseudocount_jax as pc
 from experiments.campaign import options_from, parser_for, size
 from experiments.tabular import seed_keys
 from pseudocount_jax.bandits.simulation import Simulator
-from pseudocount_jax.runs.bandit.config import BanditConfig
+from pseudocount_jax.runs.bandit.config import configure_bandits
 
 STEPS = 10_000
 STRETCHES = [(2, 20), (20, 80), (80, 700), (700, STEPS), (3000, STEPS)]
@@ -33,8 +33,8 @@ def run_seeds(parts: Simulator, keys: jax.Array, steps: int = STEPS) -> tuple:
 
 def figures(keys: jax.Array) -> Iterator[Finding]:
     """Figures 1 and 2, and Proposition 6."""
-    simulators = BanditConfig().simulators()
-    simulators["ocucb, variance 1/4"] = BanditConfig(ocucb_variance=0.25).simulators()["ocucb"]
+    simulators = configure_bandits().simulators()
+    simulators["ocucb, variance 1/4"] = configure_bandits(ocucb_variance=0.25).simulators()["ocucb"]
     potentials = pd.DataFrame(index=RECORDS)
     for name, parts in simulators.items():
         record = run_seeds(parts, keys)[1]
@@ -56,7 +56,7 @@ def figures(keys: jax.Array) -> Iterator[Finding]:
 
 def value_convergence(keys: jax.Array) -> Iterator[Finding]:
     """Equation 1: the estimate of the arm in use converges, and the others' need not."""
-    for name, parts in BanditConfig(algorithms=["thompson", "optimal"]).simulators().items():
+    for name, parts in configure_bandits(algorithms=["thompson", "optimal"]).simulators().items():
         for steps in (100, STEPS):
             tallies = run_seeds(parts, keys, steps)[0]
             alpha, beta = jax.vmap(parts.prior.posterior)(tallies)
@@ -72,7 +72,7 @@ def value_convergence(keys: jax.Array) -> Iterator[Finding]:
 
 def explore_then_exploit(keys: jax.Array) -> Iterator[Finding]:
     """Section 3.2: MinEP until the potential is below a threshold, and greedy from then on."""
-    explorer = BanditConfig().simulators()["minep"]
+    explorer = configure_bandits().simulators()["minep"]
     prior = explorer.prior
 
     def greedy_arm(tally, key):
@@ -100,7 +100,7 @@ def explore_then_exploit(keys: jax.Array) -> Iterator[Finding]:
 
 def bad_arm(keys: jax.Array) -> Iterator[Finding]:
     """Section 1: three Gaussian arms, of which the third is plainly bad."""
-    config = BanditConfig(
+    config = configure_bandits(
         arms=[0.6, 0.5, -1], rewards="gaussian", algorithms=["minep", "information_gain"]
     )
     for name, parts in config.simulators().items():

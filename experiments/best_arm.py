@@ -13,7 +13,7 @@ import pandas as pd
 import pseudocount_jax as pc
 from experiments.campaign import grow_table, options_from, parser_for, size
 from experiments.tabular import seed_keys
-from pseudocount_jax.runs.bandit.config import POLICIES, BanditConfig
+from pseudocount_jax.runs.bandit.config import POLICIES, configure_bandits
 
 
 class Problem(NamedTuple):
@@ -30,7 +30,7 @@ ALGORITHMS = [name for name in POLICIES if name != "optimal"]
 
 
 def outcome(problem: Problem, algorithm: str, keys: jax.Array) -> pd.DataFrame:
-    config = BanditConfig(
+    config = configure_bandits(
         arms=[0.5] * len(problem.means(keys[0])), steps=problem.steps, algorithms=algorithm
     )
     parts = config.simulators()[algorithm]

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 import pseudocount_jax as pc
-from pseudocount_jax._settings import count
-from pseudocount_jax.cli.flags import add_launch_settings
-from pseudocount_jax.sweeps._status import tally
+from pseudocount_jax._common.readers import count
+from pseudocount_jax._common.settings import settings_of_class
+from pseudocount_jax.cli.flags import add_sections
 from pseudocount_jax.sweeps.launch import Launch
+from pseudocount_jax.sweeps.status import tally
 
 
 def parser_for(name: str, description: str | None) -> argparse.ArgumentParser:
@@ -39,7 +40,7 @@ def size(text: str) -> int:
 
 def sweep_options(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, dict[str, Any]]:
     """Adds the flags that say where jobs run, and returns those given beside the options."""
-    add_launch_settings(parser)
+    add_sections(parser, {"the jobs": settings_of_class(Launch)})
     options = options_from(parser)
     names = (field.name for field in dataclasses.fields(Launch))
     return options, {name: value for name in names if (value := getattr(options, name))}

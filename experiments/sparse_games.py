@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 import pseudocount_jax as pc
 from experiments.campaign import finished_sweep, parser_for, size, sweep_options
 from pseudocount_jax.envs.games import find_game
-from pseudocount_jax.report._known_world import GAME, pyramids
+from pseudocount_jax.report.known_world import GAME, pyramids
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 
 AGENT = "PPO with self-imitation and a bonus head"  # the `quick` preset on Atari

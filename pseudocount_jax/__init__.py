@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pseudocount_jax import bonus, density, theory
-from pseudocount_jax._version import __version__
 from pseudocount_jax.counts import Recoding, log_pseudo_count_total, pseudo_count
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
         testing,
         wrappers,
     )
+
+__version__ = "0.1.0"
 
 # Loaded on first use, so that a bonus alone costs no flax, SciPy, pandas or matplotlib.
 _LAZY = (

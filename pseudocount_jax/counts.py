@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._checks import at_least_float32
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.checks import at_least_float32
+from pseudocount_jax._common.pytree import pytree_dataclass
 
 
 @pytree_dataclass

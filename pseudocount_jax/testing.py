@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import check_size
-from pseudocount_jax._pytree import PyTree, tree_where
-from pseudocount_jax._serialization import is_key
+from pseudocount_jax._common.checks import check_size
+from pseudocount_jax._common.pytree import PyTree, tree_where
+from pseudocount_jax._common.serialization import is_key
 from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.transitions import checked
 from pseudocount_jax.bonus.wrapping import check_bonus_type, reads_transitions

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import at_least_float32, check_shape
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.checks import at_least_float32, check_shape
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.density import DensityModel
 
 __all__ = ["LearningCheck", "check_learning_positive", "count_ratio_limit", "factored_rates"]

@@ -1,25 +1,25 @@
-"""What a release promises to keep. `python -m tests.released` adds to the record in tests/data."""
+"""What the manual shows, and so a release keeps. `python -m tests.released` adds to the record."""
 
 import argparse
-import importlib
 import inspect
 import json
-import pkgutil
 import re
 import sys
 from pathlib import Path
 
-import jax
-
 import pseudocount_jax as pc
-from docs.build_api import own_members
 from pseudocount_jax.cli import make_parser
 from pseudocount_jax.folder.layout import FORMAT_VERSION
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.states import array_shapes, state_shapes
+from pseudocount_jax.runs.training.config import configure
 
 DATA = Path(__file__).parent / "data"
 INTERFACE = DATA / "interface.json"
+# Of any other class, users only read the fields.
+MADE_BY_USERS = re.compile(
+    r"\w*(Config|Bonus)|Agent|Arms|Batch|DensityModel|Encoder|Environment|Gaussian|History|Method"
+    r"|MDP|PlanningAgent|Policy|Recoding|TimeStep|Transition"
+)
 # Between them and the stored maze runs, these have every kind of state.
 RUNS = [
     "MontezumaRevenge ppo cts quick",
@@ -46,13 +46,23 @@ def parameters(function):
     ]
 
 
+def shown_methods(cls):
+    ours = (base for base in reversed(cls.__mro__) if base.__module__.startswith(pc.__name__))
+    members = {name: member for base in ours for name, member in vars(base).items()}
+    return [
+        name for name, member in members.items() if inspect.isfunction(member) and member.__doc__
+    ]
+
+
 def public_callables(owner=pc, prefix="pc"):
-    for name in owner.__all__ if inspect.ismodule(owner) else own_members(owner):
+    for name in owner.__all__ if inspect.ismodule(owner) else shown_methods(owner):
         member, path = getattr(owner, name, None), f"{prefix}.{name}"
         if name.startswith("_"):
             continue
         if inspect.isclass(member) and issubclass(member, Exception):
             yield path, []
+        elif inspect.isclass(member) and not MADE_BY_USERS.fullmatch(name):
+            yield path, [f"*{field}=" for field in inspect.signature(member).parameters]
         elif callable(member):
             yield path, parameters(member)
         if inspect.ismodule(member) or inspect.isclass(member):
@@ -70,30 +80,8 @@ def flags():
         yield f"pseudocount {name}", words
 
 
-def state_classes():
-    """By the module that defines each, which users' pickles name."""
-    for module in pkgutil.walk_packages(pc.__path__, "pseudocount_jax."):
-        for name, member in vars(importlib.import_module(module.name)).items():
-            is_concrete = inspect.isclass(member) and not inspect.isabstract(member)
-            if is_concrete and "__dataclass_fields__" in vars(member):
-                is_state = not jax.tree_util.treedef_is_leaf(jax.tree.structure(blank(member)))
-                if is_state and member.__module__ == module.name:
-                    yield f"{module.name}:{name}", parameters(member)
-
-
-def blank(cls):
-    instance = object.__new__(cls)
-    vars(instance).update(dict.fromkeys(cls.__dataclass_fields__, 0))
-    return instance
-
-
-def interface(released=()):
-    found = dict([*public_callables(), *flags(), *state_classes()])
-    for name in filter(lambda name: ":" in name and name not in found, released):
-        module, attribute = name.split(":")
-        if moved := getattr(sys.modules.get(module), attribute, None):
-            found[name] = parameters(moved)
-    return {name: " ".join(each) for name, each in found.items()}
+def interface():
+    return {name: " ".join(each) for name, each in [*public_callables(), *flags()]}
 
 
 def breaks(released, current):
@@ -130,7 +118,7 @@ def checkpoint_arrays(settings):
 
 def record():
     released = json.loads(INTERFACE.read_text())
-    current = interface(released)
+    current = interface()
     if names := broken(released, current):
         sys.exit(f"Nothing was recorded, as these would break released programs: {names}")
     INTERFACE.write_text(json.dumps(released | current, indent=1) + "\n")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._tally import Tally
+from pseudocount_jax._common.tally import Tally
 from pseudocount_jax.agents import replay
 from tests.density.cts_cases import BACKENDS
 

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from docs import build_api
 from pseudocount_jax.cli import main
 from tests.processes import started
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Given last, so that they win.
 SMALL_RUN = ["--seeds=2", "--frames=1k", "--num-envs=8", "--max-episode-steps=20"]
 REDUCED = {
@@ -26,14 +25,15 @@ REDUCED = {
 }
 SLOW_COMMANDS = {
     "README.md",
-    "bonuses.md",
     "environments.md",
     "long-runs.md",
     "own-parts.md",
     "search.md",
     "sweeps.md",
     "training.md",
+    "tutorial.md",
 }
+OF_CI = ("python3", "source", "pip", "pytest", "sphinx-build")
 EXTRAS = {
     "envpool": "atari|Montezuma|Venture",
     "gymnax": "gymnax|bsuite|MountainCar",
@@ -67,7 +67,7 @@ def commands(page):
     """The arguments of each `pseudocount`. The rest is what .ci/run itself does."""
     for line in re.split(r"\n|&&", blocks(page, "sh").replace("\\\n", "")):
         program, *arguments = shlex.split(line, comments=True) or ["source"]
-        assert Path(program).name in ("pseudocount", "python3", "source", "pip", "pytest"), line
+        assert Path(program).name in ("pseudocount", *OF_CI), line
         if Path(program).name == "pseudocount":
             smaller = REDUCED[arguments[0]] + ["--tuning-seeds=1"] * ("--tuning-seeds" in arguments)
             # A route is longer than these episodes, and a user's environment sets its own limit.
@@ -116,7 +116,8 @@ def test_the_commands_run_at_reduced_size(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_block_is_of_a_kind_that_runs(page):
-    assert set(re.findall(r"```(\w*)", page.read_text("utf-8"))[::2]) <= {"python", "sh", "toml"}
+    kinds = set(re.findall(r"```(\S*)", page.read_text("utf-8"))[::2])
+    assert kinds <= {"python", "sh", "toml", "text", "{toctree}", "{eval-rst}"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -127,8 +128,3 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-
-
-def test_the_api_reference_is_that_of_the_docstrings():
-    stored = {path.name: path.read_text("utf-8") for path in build_api.FOLDER.iterdir()}
-    assert stored == build_api.pages(), "Run python docs/build_api.py"

@@ -8,8 +8,8 @@ import pytest
 from jax.extend.core import ClosedJaxpr, Jaxpr
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.runs.training.config import configure
 from tests.bonus.test_learned import CASES, FIRST
 
 KEY = jax.random.key(0)

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ LAYERS = [
     "search",
     "testing",
     "agents",
+    "parts",
     "user_tables",
     "folder",
     "report",
@@ -58,3 +60,22 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pseudocount_jax"):
                 imported = {f"{node.module}.{name.name}".split(".")[1] for name in node.names}
                 assert not imported & set(later), f"{path} imports {imported}"
+
+
+def sources():
+    root = Path(pc.__file__).parent
+    return {path.relative_to(root): path.read_text("utf-8") for path in root.rglob("*.py")}
+
+
+def test_no_two_classes_share_a_name():
+    names = [
+        name for text in sources().values() for name in re.findall(r"^class (\w+)", text, re.M)
+    ]
+    assert [name for name in names if names.count(name) > 1] == []
+
+
+def test_only_the_command_line_knows_a_flag():
+    of_other_programs = ("slurm.py", "backends.py")
+    for path, text in sources().items():
+        if path.parts[0] != "cli" and path.name not in ("messages.py", *of_other_programs):
+            assert not re.findall(r"(?<!pseudocount sweep )--[a-z]{2}\S*", text), path

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pseudocount_jax._random import log_gamma, random_argmax
-from pseudocount_jax._threefry import split, unrolled
+from pseudocount_jax._common.random import log_gamma, random_argmax
+from pseudocount_jax._xla.threefry import split, unrolled
 
 
 @pytest.mark.parametrize("weight", [0.01, 0.5, 1, 3, 1e6])

@@ -8,9 +8,9 @@ from tests.released import INTERFACE, breaks, broken, interface
 RECORD = json.loads(INTERFACE.read_text())
 
 
-def test_every_released_call_flag_default_and_state_class_is_kept():
+def test_every_released_call_flag_and_default_is_kept():
     pytest.importorskip("gymnasium")
-    assert broken(RECORD, interface(RECORD)) == []
+    assert broken(RECORD, interface()) == []
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,10 @@ def test_what_counts_as_a_break(current, is_break):
 def test_recording_only_adds(current, tmp_path, monkeypatch):
     monkeypatch.setattr(released, "INTERFACE", path := tmp_path / "interface.json")
     path.write_text('{"f": "a=1"}')
-    monkeypatch.setattr(released, "interface", lambda _: current)
+    monkeypatch.setattr(released, "interface", lambda: current)
     with pytest.raises(SystemExit, match=r"break released programs: \['f'\]"):
         released.record()
     assert path.read_text() == '{"f": "a=1"}'
-    monkeypatch.setattr(released, "interface", lambda _: {"f": "a=1 b=2", "g": ""})
+    monkeypatch.setattr(released, "interface", lambda: {"f": "a=1 b=2", "g": ""})
     released.record()
     assert json.loads(path.read_text()) == {"f": "a=1 b=2", "g": ""}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._serialization import is_key
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax._common.serialization import is_key
+from pseudocount_jax.runs.training.config import configure
 from tests.bonus.test_contract import COMPOSED, PLAIN
 
 KEY = jax.random.key(0)

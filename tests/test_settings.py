@@ -1,7 +1,7 @@
 import pytest
 
 from pseudocount_jax import InputError
-from pseudocount_jax._settings import count, number
+from pseudocount_jax._common.readers import count, number
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ def test_decimal_sizes_are_exact():
     "typed",
     ["0", "-5", "", "many", "1.5", "2,5M", "2.000", "2MB", "1e99", "nan", "inf", None, True, 0.5],
 )
-def test_bad_sizes_name_the_flag(typed):
-    with pytest.raises(InputError, match="--num-envs"):
+def test_bad_sizes_name_the_setting(typed):
+    with pytest.raises(InputError, match="`num_envs`"):
         count()("num_envs", typed)
 
 

@@ -19,9 +19,9 @@ from jax._src import xla_bridge
 import pseudocount_jax as pc
 from experiments.benchmarks.launches import cost_of
 from experiments.campaign import options_from, parser_for
-from pseudocount_jax._pytree import tree_bytes
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax._common.pytree import tree_bytes
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.runs.training.config import configure
 
 JAX_VERSION, FRAMES = "0.10.2", 512
 # The SXM5 model, from NVIDIA's data sheet and its tables for compute capability 9.0.

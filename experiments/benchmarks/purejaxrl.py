@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from experiments.benchmarks.timing import Workload, agent_steps, save_rates, seconds_per_item
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 STEPS = 51_200
 OURS = {"num_envs": 4, "rollout_steps": 128, "epochs": 4, "minibatches": 4, "value_cost": 0.5}

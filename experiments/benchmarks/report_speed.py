@@ -13,9 +13,9 @@ import pandas as pd
 from experiments.sixty_games import GAMES
 from pseudocount_jax.envs.games import ROOM_BYTE, game_key
 from pseudocount_jax.folder import layout
-from pseudocount_jax.folder.settings import write_settings
+from pseudocount_jax.folder.settings import Stored
 from pseudocount_jax.report.baselines import read_baselines
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 SEEDS, EPISODES, FRAMES = 5, 10_000, 40_000_000
 
@@ -29,7 +29,9 @@ def make_up(folder: Path, game: str, bonus: str, chance: np.random.Generator) ->
     rooms = {"rooms": 1 + (5 * skill).astype(int)} if game in ROOM_BYTE else {}
     scores = (random + (human - random) * chance.normal(skill, 0.2)).round()
     losses = ("loss", "bonus", "policy_loss", "value_loss", "entropy")
-    write_settings(folder, configure(env=game, bonus=bonus, seeds=SEEDS, frames=FRAMES).settings())
+    Stored.of(
+        folder, configure(env=game, bonus=bonus, seeds=SEEDS, frames=FRAMES).settings()
+    ).write()
     for name, columns in (
         (layout.EPISODES, {"return": scores, "length": 1000}),
         (layout.METRICS, {loss: chance.random(len(rows)).round(7) for loss in losses}),

@@ -17,7 +17,7 @@ import pandas as pd
 
 import pseudocount_jax as pc
 from experiments.benchmarks.timing import Workload, carried, save_rates, seconds_per_item
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 
 ENVS, BATCH, HIDDEN = 16, 256, 256
 # Each rollout ends one episode in every environment, at a step of its own.

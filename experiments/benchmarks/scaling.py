@@ -17,9 +17,9 @@ import pandas as pd
 from experiments.benchmarks import minep_speed, training
 from experiments.benchmarks.timing import Workload, agent_steps, save_rates, seconds_per_item
 from experiments.campaign import options_from, parser_for, size
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.searching.config import configure_search
 from pseudocount_jax.runs.searching.drivers import driver_of
+from pseudocount_jax.runs.training.config import configure
 
 _STEPS = 4096
 HELD = contextlib.ExitStack()  # the emulators of the searches

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import pseudocount_jax as pc
 from experiments import plain_ppo
 from experiments.benchmarks.timing import Workload, agent_steps
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 SEEDS, PULLS, STEPS = 32, 2000, 4096
 

@@ -13,8 +13,8 @@ import jax
 
 import pseudocount_jax as pc
 from experiments.benchmarks.timing import Workload, agent_steps, carried
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.runs.training.config import configure
 
 GAME, FRAMES = "MontezumaRevenge", 4096
 # The defaults of CleanRL's ppo_atari_envpool.py, whose rollout is FRAMES long.

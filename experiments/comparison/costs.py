@@ -11,9 +11,9 @@ import pandas as pd
 
 from experiments.benchmarks.timing import Workload, carried, save_rates, seconds_per_item
 from experiments.comparison import suite
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.agents.rollout import ActorState, Play, play, start_actor, with_bonus
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 PLACES = {"MiniGrid": "MiniGrid-DoorKey-8x8-v0", "Atari": "MontezumaRevenge"}
 _ROLLOUTS = 4

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from experiments.comparison.noisy_maze import noisy_maze
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 
 class Task(NamedTuple):

@@ -1,11 +1,11 @@
 """Agents: an `init` and a `step`, built from a config, an environment and a bonus."""
 
-from pseudocount_jax.agents._a2c import A2CConfig, a2c
-from pseudocount_jax.agents._dqn import DQNConfig, dqn
-from pseudocount_jax.agents._ppo import PPOConfig, ppo
+from pseudocount_jax.agents.a2c import A2CConfig, a2c
 from pseudocount_jax.agents.base import Agent, Metrics
 from pseudocount_jax.agents.distributions import Gaussian
+from pseudocount_jax.agents.dqn import DQNConfig, dqn
 from pseudocount_jax.agents.policy_losses import Batch, a2c_loss, ppo_loss
+from pseudocount_jax.agents.ppo import PPOConfig, ppo
 from pseudocount_jax.agents.q_learning import dqn_loss
 from pseudocount_jax.agents.returns import generalised_advantages, mixed_target
 

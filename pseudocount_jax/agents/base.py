@@ -2,14 +2,21 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import optax
 
-from pseudocount_jax._legacy import is_legacy
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
-from pseudocount_jax._settings import Settings, choice, count, number, setting, switch
+from pseudocount_jax._common.legacy import is_legacy
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.readers import (
+    Count,
+    Fraction,
+    NonNegative,
+    Positive,
+    choice,
+)
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.agents.episodes import EpisodeLog
 from pseudocount_jax.agents.networks import NETWORKS
 
@@ -18,17 +25,26 @@ Losses = dict[str, jax.Array]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AgentConfig(Settings):
-    network: str = setting("small", choice(NETWORKS), f"one of {', '.join(NETWORKS)}")
-    rollout_steps: int = setting(32, count(), "steps of each environment in a rollout")
-    learning_rate: float = setting(5e-4, number(above=True), "the optimiser's step size")
-    discount: float = setting(0.99, number(0, 1), "γ")
-    optimiser_epsilon: float = setting(1e-5, number(above=True), "ε of the optimiser")
-    reward_clip: float = setting(
-        1.0,
-        number(),
-        "reward plus bonus is clipped to ± this, unless the bonus exceeds it; 0 is never",
-    )
-    bonus_only: bool = setting(False, switch, "learn from the bonus alone; the score is still kept")
+    """The settings that every agent has.
+
+    Attributes:
+        network: mlp, deep, small, medium, a3c or nature.
+        rollout_steps: steps of each environment in a rollout.
+        learning_rate: the optimiser's learning rate.
+        discount: γ, the discount factor (gamma).
+        optimiser_epsilon: ε of the optimiser.
+        reward_clip: reward plus bonus is clipped to ± this, unless the bonus exceeds it; 0 is
+            never.
+        bonus_only: learn from the bonus alone; the score is still kept.
+    """
+
+    network: Annotated[str, choice(NETWORKS)] = "small"
+    rollout_steps: Count = 32
+    learning_rate: Positive = 5e-4
+    discount: Fraction = 0.99
+    optimiser_epsilon: Positive = 1e-5
+    reward_clip: NonNegative = 1.0
+    bonus_only: bool = False
     clips_any_bonus: bool = dataclasses.field(default_factory=is_legacy, init=False, repr=False)
 
 
@@ -37,16 +53,18 @@ class Learner:
     params: PyTree
     optimiser: optax.OptState
 
-    def descend(
-        self,
-        objective: Callable[[PyTree], tuple[jax.Array, Losses]],
-        optimiser: optax.GradientTransformation,
-    ) -> tuple["Learner", Losses]:
-        """One gradient step, and the losses before it."""
-        (loss, parts), gradient = jax.value_and_grad(objective, has_aux=True)(self.params)
-        changes, optimiser_state = optimiser.update(gradient, self.optimiser)
-        params = optax.apply_updates(self.params, changes)
-        return Learner(params=params, optimiser=optimiser_state), {"loss": loss, **parts}
+    def apply_gradients(
+        self, gradients: PyTree, optimiser: optax.GradientTransformation
+    ) -> "Learner":
+        updates, optimiser_state = optimiser.update(gradients, self.optimiser)
+        return Learner(params=optax.apply_updates(self.params, updates), optimiser=optimiser_state)
+
+
+def grad_and_losses(
+    objective: Callable[[PyTree], tuple[jax.Array, Losses]], params: PyTree
+) -> tuple[PyTree, Losses]:
+    (loss, parts), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+    return gradients, {"loss": loss, **parts}
 
 
 @pytree_dataclass
@@ -54,10 +72,10 @@ class Metrics:
     """What happened in one step of an agent, which is T steps of N environments."""
 
     log: EpisodeLog  # [T, N]
-    bonus: jax.Array  # [T, N] paid to each transition, before clipping; 0 on reset steps
+    bonus: jax.Array  # [T, N] of each transition, before clipping; 0 on reset steps
     overflow: jax.Array  # [T, N] the share of pixels that CTS had no node left for, or 0
     # [T, N] each, the numbers that the bonus reported in its info
-    bonus_scalars: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
+    bonus_scalars: dict[str, jax.Array]
     losses: dict[str, jax.Array]  # [] each: "loss", and the agent's own diagnostics
     learnt: jax.Array  # [] bool; `losses` mean nothing in a step with no update
 
@@ -73,8 +91,8 @@ class Agent:
     Attributes:
         init: `key -> state`.
         act: `state -> (state, played)`. Steps the environments for a while.
-        learn: `(state, played) -> (state, metrics)`. Pays the bonus for that, and learns from it.
-            Each `act` must be followed by its `learn`.
+        learn: `(state, played) -> (state, metrics)`. Computes the bonus for that, and learns from
+            it. Each `act` must be followed by its `learn`.
         policy: `(state.params, key, observations) -> actions`, as it acts once trained. With a
             memory, it is `(state.params, key, observations, hidden) -> (actions, hidden)`.
         hidden_size: of that memory, or 0. An episode starts with `hidden` zeros [N, hidden_size].

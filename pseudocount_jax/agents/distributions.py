@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from pseudocount_jax._threefry import unrolled
+from pseudocount_jax._xla.threefry import unrolled
 
 _LOG_SQRT_TAU = 0.5 * math.log(2 * math.pi)
 

@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.agents.rooms import Atlas, RoomLog, add_visits, start_atlas
 from pseudocount_jax.envs import Environment, TimeStep
 
@@ -14,9 +14,6 @@ class Scorecard:
     score: jax.Array  # [N] float32, of the episode under way
     length: jax.Array  # [N] int32
     atlas: Atlas
-
-
-Tally = Scorecard  # the name in stored pickles
 
 
 @pytree_dataclass

@@ -6,7 +6,7 @@ An on-policy agent sees a rare reward for one rollout, which is too little to le
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, tree_where
 from pseudocount_jax.agents import replay as replays
 from pseudocount_jax.agents.distributions import log_prob_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
@@ -20,7 +20,7 @@ _DEMONSTRATED = 0.25
 
 
 @pytree_dataclass
-class Memory:
+class ImitationBuffer:
     replay: replays.Replay  # of the game's reward alone
     expected: jax.Array  # [rows, N] the game's value, when each action was taken
 
@@ -42,45 +42,49 @@ def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
     if config.recurrent or env.action_size:
         raise InputError(
             "Imitation replays single steps of discrete actions, so it goes with neither"
-            " --recurrent nor continuous actions. Give --imitation 0."
+            " `recurrent` nor continuous actions. Give `imitation=0`."
         )
     if not config.bonus_head:
         raise InputError(
-            "Imitation needs the value of the game's reward alone. Add --bonus-head, or give"
-            " --imitation 0."
+            "Imitation needs the value of the game's reward alone. Add `bonus_head=True`, or give"
+            " `imitation=0`."
         )
     if env.demonstration and config.normalise_rewards:
         raise InputError(
-            "A route is imitated by its raw rewards. Leave out --normalise-rewards, or give"
-            " --imitation 0."
+            "A route is imitated by its raw rewards. Leave out `normalise_rewards`, or give"
+            " `imitation=0`."
         )
     if config.imitation_steps < (
         least := (config.rollout_steps + replays.stack_of(env)) * env.num_envs
     ):
         raise InputError(
-            f"--imitation-steps {config.imitation_steps} cannot hold a rollout of {env.num_envs}"
+            f"`imitation_steps` {config.imitation_steps} cannot hold a rollout of {env.num_envs}"
             f" environments. Raise it to at least {least}."
         )
     return config.imitation_batch
 
 
-def empty_memory(config: OnPolicyConfig, env: Environment) -> Memory:
+def empty_memory(config: OnPolicyConfig, env: Environment) -> ImitationBuffer:
     replay = replays.empty_replay_for(env, config.imitation_steps)
-    return Memory(replay=replay, expected=jnp.zeros_like(replay.returns))
+    return ImitationBuffer(replay=replay, expected=jnp.zeros_like(replay.returns))
 
 
-def remember(config: OnPolicyConfig, env: Environment, memory: Memory, rollout: Rollout) -> Memory:
+def remember(
+    config: OnPolicyConfig, env: Environment, memory: ImitationBuffer, rollout: Rollout
+) -> ImitationBuffer:
     reward = clipped(config, game_reward(config, rollout))
     steps = replays.experience_of(env, rollout, reward, rollout.outcome.terminated)
     rows = (memory.replay.cursor + jnp.arange(len(reward))) % len(memory.expected)
-    return Memory(
+    return ImitationBuffer(
         # A truncated episode is credited only with what it earned.
         replay=replays.add(memory.replay, steps, jnp.zeros_like(reward), config.discount),
         expected=memory.expected.at[rows].set(rollout.extras.values.reward, unique_indices=True),
     )
 
 
-def draw(memory: Memory, env: Environment, key: jax.Array, shape: tuple[int, ...]) -> Examples:
+def draw(
+    memory: ImitationBuffer, env: Environment, key: jax.Array, shape: tuple[int, ...]
+) -> Examples:
     """Steps of ended episodes, by how far their return passed both 0 and the value expected."""
     replay = memory.replay
     stack = replays.stack_of(env)

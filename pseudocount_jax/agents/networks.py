@@ -12,10 +12,16 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
-from pseudocount_jax._convolutions import Convolution, Weights, as_floats, convolved, convolved_data
-from pseudocount_jax._flax_convolutions import fast_convolutions
-from pseudocount_jax._pytree import PyTree, tree_bytes
-from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax._common.pytree import PyTree, tree_bytes
+from pseudocount_jax._xla.convolutions import (
+    Convolution,
+    Weights,
+    as_floats,
+    convolved,
+    convolved_data,
+)
+from pseudocount_jax._xla.flax_convolutions import fast_convolutions
+from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.agents.distributions import Distribution, Gaussian
 from pseudocount_jax.agents.recurrence import unroll
 from pseudocount_jax.errors import InputError
@@ -70,7 +76,7 @@ class Torso(nn.Module):
             if len(shape) != 3 or min(shape[:2]) < layer.size:
                 raise InputError(
                     f"Observations of shape {list(observations.shape[1:])} are too small for the"
-                    f" {self.network!r} network. Use --network mlp, or larger frames [H, W, C]."
+                    f" {self.network!r} network. Use `network='mlp'`, or larger frames [H, W, C]."
                 )
             own = _Kernel(name=next(names))(layer.size**2 * shape[2], layer.planes)
             norm = _Norm(name=next(norm_names))(layer.planes) if layer.layer_norm else ()

@@ -7,20 +7,19 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
-from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.agents import imitation, scales
 from pseudocount_jax.agents.base import Agent, Learner, Metrics
 from pseudocount_jax.agents.distributions import log_prob_of, sample
 from pseudocount_jax.agents.networks import ActorCritic, gradient_bytes, initial_params, torso_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_updates import (
-    Decision,
-    Method,
+    ActOutput,
     PolicyLoss,
+    UpdateRule,
     learn_from_rollout,
     one_step_from,
     predict,
@@ -34,7 +33,7 @@ from pseudocount_jax.agents.rollout import (
     start_actor,
     with_bonus,
 )
-from pseudocount_jax.agents.schedules import Clock, annealing_factor
+from pseudocount_jax.agents.schedules import StepCount, annealing_factor
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.bonus.moments import Moments
 from pseudocount_jax.envs import Environment
@@ -46,20 +45,20 @@ class OnPolicyState:
     params: PyTree
     optimiser: optax.OptState
     actor: ActorState
-    memory: imitation.Memory | None
-    num_steps: jax.Array  # the `Clock`'s rollouts
-    spare_transitions: Any = np.int32(0)  # the `Clock`'s spare
-    observation_moments: Moments | None = None
-    reward_scale: scales.RewardScale | None = None
+    memory: imitation.ImitationBuffer | None
+    num_steps: jax.Array  # the `StepCount`'s rollouts
+    spare_transitions: jax.Array  # the `StepCount`'s spare
+    observation_moments: Moments | None
+    reward_scale: scales.RewardScale | None
     key: jax.Array
 
 
-class _Parts(NamedTuple):
+class _OnPolicy(NamedTuple):
     config: OnPolicyConfig
     env: Environment
     bonus: Bonus
     network: ActorCritic
-    method: Method
+    method: UpdateRule
 
 
 def on_policy_agent(
@@ -82,7 +81,7 @@ def on_policy_agent(
         standardises=_is_on(config.normalise_observations, env),
     )
     optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), scale_gradient)
-    parts = _Parts(config, env, bonus, network, Method(loss, optimiser, epochs, minibatches))
+    parts = _OnPolicy(config, env, bonus, network, UpdateRule(loss, optimiser, epochs, minibatches))
     rollout_size = config.rollout_steps * env.num_envs
     update_size = rollout_size // minibatches + imitation.checked_batch(config, env)
     optional = {"bonus_value_loss": config.bonus_head, "imitation_loss": config.imitation}
@@ -110,7 +109,7 @@ def _is_on(normalise: bool | None, env: Environment) -> bool:
     return env.action_size > 0 if normalise is None else normalise
 
 
-def _init(parts: _Parts, key: jax.Array) -> OnPolicyState:
+def _init(parts: _OnPolicy, key: jax.Array) -> OnPolicyState:
     key, params_key, actor_key = jax.random.split(key, 3)
     config, env, bonus, network, _ = parts
     actor = start_actor(env, bonus, actor_key, network.hidden_size)
@@ -136,10 +135,10 @@ def _decide(
     key: jax.Array,
     observations: jax.Array,
     hidden: jax.Array | None = None,
-) -> tuple[jax.Array, Decision]:
+) -> tuple[jax.Array, ActOutput]:
     policy, values, hidden = predict(network, params, observations, one_step_from(hidden))
     actions = sample(key, policy)
-    return actions, Decision(log_prob_of(policy, actions), values, hidden)
+    return actions, ActOutput(log_prob_of(policy, actions), values, hidden)
 
 
 def _trained_policy(
@@ -158,7 +157,7 @@ def _trained_policy(
     return actions if hidden is None else (actions, decision.hidden)
 
 
-def _act(parts: _Parts, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
+def _act(parts: _OnPolicy, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
     decide = in_turn_on_cpu(functools.partial(_decide, parts.network))
     policy = functools.partial(decide, state.params)
     _, act_key, _ = jax.random.split(state.key, 3)
@@ -166,7 +165,7 @@ def _act(parts: _Parts, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
     return dataclasses.replace(state, actor=actor), played
 
 
-def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
+def _learn(parts: _OnPolicy, state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
     config, env, bonus, network, method = parts
     key, _, shuffle_key = jax.random.split(state.key, 3)
     actor, as_played = with_bonus(bonus, state.actor, played)
@@ -182,7 +181,7 @@ def _learn(parts: _Parts, state: OnPolicyState, played: Play) -> tuple[OnPolicyS
         examples = imitation.with_demonstration(
             config, env, actor.env, examples, jax.random.fold_in(draw_key, 1)
         )
-    clock = Clock(state.num_steps, state.spare_transitions, rollout.valid.size)
+    clock = StepCount(state.num_steps, state.spare_transitions, rollout.valid.size)
     annealing = annealing_factor(clock.transitions * env.frames_per_step, config.anneal_frames)
     learn = functools.partial(learn_from_rollout, config=config, network=network, method=method)
     learner = Learner(params=state.params, optimiser=state.optimiser)

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax.agents.base import Learner, Losses
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax.agents.base import Learner, Losses, grad_and_losses
 from pseudocount_jax.agents.distributions import Distribution
 from pseudocount_jax.agents.imitation import Examples, imitation_loss
 from pseudocount_jax.agents.networks import ActorCritic, Recall
@@ -27,13 +27,13 @@ class Values(NamedTuple):
     bonus: jax.Array | None
 
 
-class Prediction(NamedTuple):
+class NetworkOutput(NamedTuple):
     policy: Distribution
     values: Values
     hidden: jax.Array | None = None
 
 
-class Decision(NamedTuple):
+class ActOutput(NamedTuple):
     """What the policy thought as it acted."""
 
     log_prob: jax.Array
@@ -49,22 +49,22 @@ class Samples(NamedTuple):
     bonus_target: jax.Array | None
 
 
-class Method(NamedTuple):
+class UpdateRule(NamedTuple):
     """What tells PPO from A2C."""
 
     loss: PolicyLoss
-    optimiser: optax.GradientTransformation  # gives a direction, with no step size or sign
+    optimiser: optax.GradientTransformation  # gives a direction, with no learning rate or sign
     epochs: int
     minibatches: int
 
 
 def predict(
     network: ActorCritic, params: PyTree, observations: jax.Array, recall: Recall | None = None
-) -> Prediction:
+) -> NetworkOutput:
     outputs: Any = network.apply(params, observations, recall)
     policy, heads, hidden = outputs
     reward, *bonus = heads.T
-    return Prediction(policy, Values(reward, *(bonus or [None])), hidden)
+    return NetworkOutput(policy, Values(reward, *(bonus or [None])), hidden)
 
 
 def one_step_from(hidden: jax.Array | None) -> Recall | None:
@@ -109,7 +109,7 @@ def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values)
 
 
 def total_loss(
-    prediction: Prediction,
+    prediction: NetworkOutput,
     samples: Samples,
     examples: Examples | None,
     annealing: jax.Array,
@@ -142,9 +142,9 @@ def policy_update(
     *,
     config: OnPolicyConfig,
     network: ActorCritic,
-    method: Method,
+    method: UpdateRule,
 ) -> tuple[Learner, Losses]:
-    """One gradient step, whose size falls with `annealing`."""
+    """One gradient step, whose learning rate falls with `annealing`."""
     observations = jnp.concatenate([part.observation for part in (samples, examples) if part])
 
     def objective(params: PyTree) -> tuple[jax.Array, Losses]:
@@ -162,7 +162,9 @@ def policy_update(
         direction, state = method.optimiser.update(gradient, state)
         return optax.tree.scale(-config.learning_rate * annealing, direction), state
 
-    return learner.descend(objective, optax.GradientTransformation(method.optimiser.init, annealed))
+    gradients, losses = grad_and_losses(objective, learner.params)
+    optimiser = optax.GradientTransformation(method.optimiser.init, annealed)
+    return learner.apply_gradients(gradients, optimiser), losses
 
 
 def learn_from_rollout(
@@ -176,7 +178,7 @@ def learn_from_rollout(
     *,
     config: OnPolicyConfig,
     network: ActorCritic,
-    method: Method,
+    method: UpdateRule,
 ) -> tuple[Learner, Losses]:
     """`latest` are the observations after the rollout. `examples` has a row for each update."""
     final = predict(network, learner.params, latest, one_step_from(latest_hidden))

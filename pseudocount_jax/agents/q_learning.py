@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from pseudocount_jax._checks import at_least_float32, check_same_shape
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax.agents.base import Learner, Losses
+from pseudocount_jax._common.checks import at_least_float32, check_same_shape
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax.agents.base import Learner, Losses, grad_and_losses
 from pseudocount_jax.agents.replay import ReplayBatch
 from pseudocount_jax.agents.returns import masked_mean, mixed_target
 
@@ -67,4 +67,5 @@ def dqn_update(
         q = q_function(params, batch.observation)
         return dqn_loss(q, action=batch.action, target=target, valid=batch.valid)
 
-    return learner.descend(objective, optimiser)
+    gradients, losses = grad_and_losses(objective, learner.params)
+    return learner.apply_gradients(gradients, optimiser), losses

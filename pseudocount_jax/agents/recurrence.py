@@ -19,7 +19,7 @@ def gru_step(hidden: jax.Array, inputs: jax.Array, kernel: jax.Array) -> jax.Arr
     return new + jax.nn.sigmoid(x_z + h_z) * (hidden - new)
 
 
-def forgotten(hidden: jax.Array, is_reset: jax.Array) -> jax.Array:
+def reset_hidden(hidden: jax.Array, is_reset: jax.Array) -> jax.Array:
     """What is carried on from a step. A reset step still remembers, as it values the last
     observation of an episode that was cut short.
     """
@@ -34,7 +34,7 @@ def unroll(
     def step(hidden: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         inputs, is_reset = row
         hidden = gru_step(hidden, inputs, kernel)
-        return forgotten(hidden, is_reset), hidden
+        return reset_hidden(hidden, is_reset), hidden
 
     if len(inputs) == 1:  # as in acting, where a loop would only cost time
         return gru_step(hidden, inputs[0], kernel)[None]

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._turns import most_of_any_seed
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._xla.turns import most_of_any_seed
 from pseudocount_jax.agents.rollout import Rollout
 from pseudocount_jax.envs import Environment
 
@@ -50,9 +50,6 @@ class ReplayBatch:
     next_observation: jax.Array
     episode_return: jax.Array  # discounted, from here to the episode's end; NaN until it has ended
     valid: jax.Array
-
-
-Transitions = ReplayBatch  # the name in stored pickles
 
 
 def empty_replay(

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._checks import as_flags, at_least_float32, check_same_shape
+from pseudocount_jax._common.checks import as_flags, at_least_float32, check_same_shape
 
 
 def generalised_advantages(
@@ -17,7 +17,7 @@ def generalised_advantages(
     discount: float,
     trace_decay: float,
 ) -> jax.Array:
-    """Generalised advantage estimates (Schulman et al. 2016). Add `value` to get the λ-return.
+    """Generalised advantage estimation, GAE (Schulman et al. 2016). Add `value` for the λ-return.
 
     All arrays are [T, ...], and entry t describes one transition. A terminated episode is worth
     nothing more; a truncated one is worth the value of its last observation.
@@ -30,7 +30,7 @@ def generalised_advantages(
         truncated: whether the episode was cut short after it.
         valid: false on reset steps, whose advantage is 0.
         discount: γ.
-        trace_decay: λ. With 1, the λ-return is the n-step return to the rollout's end.
+        trace_decay: the λ of GAE. With 1, the λ-return is the n-step return to the rollout's end.
     """
     check_same_shape(reward=reward, value=value, next_value=next_value)
     for name, flags in {"terminated": terminated, "truncated": truncated, "valid": valid}.items():

@@ -1,4 +1,4 @@
-"""Acting in the environments, and paying the bonus."""
+"""Acting in the environments, and computing the bonus."""
 
 import dataclasses
 import math
@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, strongly_typed
 from pseudocount_jax.agents.base import AgentConfig, Metrics
 from pseudocount_jax.agents.episodes import EpisodeLog, Scorecard, add_step, start_scorecard
-from pseudocount_jax.agents.recurrence import forgotten
+from pseudocount_jax.agents.recurrence import reset_hidden
 from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.diagnostics import overflow_of, scalars_of
 from pseudocount_jax.envs import Environment, TimeStep
@@ -28,7 +28,7 @@ class ActorState:
     bonus: PyTree
     observation: jax.Array  # [N, ...], what the next action will be chosen from
     tally: Scorecard
-    hidden: jax.Array | None = None  # [N, H], the memory of an agent that has one
+    hidden: jax.Array | None  # [N, H], the memory of an agent that has one
 
 
 @pytree_dataclass
@@ -52,7 +52,7 @@ class Play:
 class Rollout(Play):
     bonus: jax.Array  # for the transition
     overflow: jax.Array  # of the bonus's model, there
-    bonus_scalars: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
+    bonus_scalars: dict[str, jax.Array]
 
     def metrics(self, losses: dict[str, jax.Array], learnt: jax.Array) -> Metrics:
         return Metrics(
@@ -124,7 +124,7 @@ def play(
             bonus=None,
             observation=outcome.observation,
             tally=tally,
-            hidden=None if hidden is None else forgotten(extras.hidden, outcome.first),
+            hidden=None if hidden is None else reset_hidden(extras.hidden, outcome.first),
         )
         return actor, Play(
             observation=observation,
@@ -141,14 +141,14 @@ def play(
 
 
 def with_bonus(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:
-    """No action depends on the bonus, so a whole rollout can be paid at once, which is faster."""
+    """No action depends on the bonus, so a whole rollout can be scored at once, which is faster."""
     transitions = transitions_to(played.outcome, played.observation, played.action)
-    state, paid, info = on_transitions(bonus).update_many(
+    state, intrinsic, info = on_transitions(bonus).update_many(
         actor.bonus, transitions, played.valid, first=played.log.opens
     )
     rollout = Rollout(
         **vars(played),
-        bonus=paid,
+        bonus=intrinsic,
         overflow=overflow_of(info, played.valid.shape),
         bonus_scalars=scalars_of(info, played.valid.shape),
     )

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.envs import Environment, TimeStep
 
 # The screen lags the room number, so a frame from a few steps into a visit shows the room best.

@@ -5,13 +5,13 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
-from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.agents.base import AgentConfig
 from pseudocount_jax.agents.networks import SCALED_LIMIT, SCALES, VARIANCE_FLOOR
 from pseudocount_jax.agents.rollout import Rollout, game_reward
-from pseudocount_jax.bonus._normalised import follow_returns
 from pseudocount_jax.bonus.moments import Moments
+from pseudocount_jax.bonus.normalised import follow_returns
 from pseudocount_jax.envs.base import Demonstration
 
 _HIDING_VARIANCE = 1e30

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import FINITE, POSITIVE, UNIT, as_arms
+from pseudocount_jax._common.checks import FINITE, POSITIVE, UNIT, as_arms
 
 
 class Arms(NamedTuple):

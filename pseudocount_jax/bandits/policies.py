@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._checks import FINITE, POSITIVE, UNIT, Range
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._random import ROUNDING, random_argmax
-from pseudocount_jax._tally import Tally
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.checks import FINITE, POSITIVE, UNIT, Range
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._common.random import ROUNDING, random_argmax
+from pseudocount_jax._common.tally import Tally
 from pseudocount_jax.bandits.priors import Prior
 
 
@@ -57,7 +57,7 @@ def top_two_thompson(prior: Prior, *, leader_share: ArrayLike = 0.5) -> Policy:
     β is `leader_share`. The paper draws again until another arm is best, which takes ever longer.
     Here the challenger is drawn at once from the same distribution: the others' chances to be best.
     """
-    share = _checks.as_number("leader_share", leader_share, UNIT)
+    share = checks.as_number("leader_share", leader_share, UNIT)
 
     def scores(tally: Tally, key: jax.Array) -> jax.Array:
         leader_key, challenger_key, coin_key = jax.random.split(key, 3)
@@ -79,9 +79,9 @@ def successive_halving(num_arms: int, horizon: int) -> Policy:
     It follows Karnin et al. 2013, but ranks the arms by all their rewards, not the last round's.
     A round pulls each of its arms at least once, and the last round never ends.
     """
-    rounds = max(1, (_checks.check_size("num_arms", num_arms) - 1).bit_length())
+    rounds = max(1, (checks.check_size("num_arms", num_arms) - 1).bit_length())
     sizes = -(-num_arms // 2 ** np.arange(rounds))
-    quotas = np.maximum(_checks.check_size("horizon", horizon) // (rounds * sizes), 1)
+    quotas = np.maximum(checks.check_size("horizon", horizon) // (rounds * sizes), 1)
     ends, pulls_before = np.cumsum(sizes * quotas)[:-1], np.cumsum(quotas) - quotas
 
     def scores(tally: Tally, _: jax.Array) -> jax.Array:
@@ -123,9 +123,9 @@ def ocucb(
     n is the `horizon`, and σ² the rewards' `variance`, which for Bernoulli arms is at most ¼.
     It is greedy from step ψn on.
     """
-    scale = _checks.as_number("variance", variance, POSITIVE)
-    scale *= _checks.as_number("alpha", alpha, POSITIVE)
-    reach = _checks.as_number("psi", psi, POSITIVE) * float(_checks.check_size("horizon", horizon))
+    scale = checks.as_number("variance", variance, POSITIVE)
+    scale *= checks.as_number("alpha", alpha, POSITIVE)
+    reach = checks.as_number("psi", psi, POSITIVE) * float(checks.check_size("horizon", horizon))
 
     def scores(tally: Tally, _: jax.Array) -> jax.Array:
         return _upper_bounds(tally, scale * jnp.maximum(jnp.log(reach / (tally.all_pulls + 1)), 0))
@@ -135,7 +135,7 @@ def ocucb(
 
 def epsilon_greedy(num_arms: int, *, epsilon: ArrayLike = 0.1) -> Policy:
     """Each arm once, then any arm with probability ε, and otherwise the greatest mean."""
-    chance = _checks.as_number("epsilon", epsilon, UNIT)
+    chance = checks.as_number("epsilon", epsilon, UNIT)
 
     def scores(tally: Tally, key: jax.Array) -> jax.Array:
         explores = (jax.random.uniform(key) < chance) & (tally.pulls > 0).all()
@@ -152,7 +152,7 @@ def round_robin(num_arms: int) -> Policy:
 
 def optimal(means: ArrayLike) -> Policy:
     """Knows the [k] true means, and pulls only the best arm."""
-    known = _checks.as_arms("means", means, FINITE)
+    known = checks.as_arms("means", means, FINITE)
     return _policy(lambda *_: known, len(known))
 
 
@@ -171,7 +171,7 @@ def _policy(
     rewards: Range = FINITE,
     tolerance: float = 0.0,
 ) -> Policy:
-    size = _checks.check_size("num_arms", num_arms)
+    size = checks.check_size("num_arms", num_arms)
 
     @jax.jit
     def select(state: Tally, key: jax.Array) -> jax.Array:
@@ -180,8 +180,8 @@ def _policy(
         return jnp.where(jnp.isnan(state.total).any(), -1, arm)
 
     def update(state: Tally, arm: ArrayLike, reward: ArrayLike) -> Tally:
-        _checks.check_shape("arm", arm, ())
-        arm = _checks.as_indices("arm", arm, size)
-        return state.add(arm, _checks.as_number("reward", reward, rewards))
+        checks.check_shape("arm", arm, ())
+        arm = checks.as_indices("arm", arm, size)
+        return state.add(arm, checks.as_number("reward", reward, rewards))
 
     return Policy(lambda key: Tally.empty(size), select, update, size)

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from pseudocount_jax import potential
-from pseudocount_jax._checks import FINITE, POSITIVE, UNIT, Range, as_arms, check_size
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._random import log_gamma
-from pseudocount_jax._tally import Tally
-from pseudocount_jax._threefry import unrolled
+from pseudocount_jax._common.checks import FINITE, POSITIVE, UNIT, Range, as_arms, check_size
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._common.random import log_gamma
+from pseudocount_jax._common.tally import Tally
+from pseudocount_jax._xla.threefry import unrolled
 
 
 @pytree_dataclass

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
-from pseudocount_jax._tally import Tally
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.tally import Tally
 from pseudocount_jax.bandits.arms import Arms
 from pseudocount_jax.bandits.policies import Policy
 from pseudocount_jax.bandits.priors import Prior
@@ -27,12 +27,12 @@ class Record:
     pulls: jax.Array  # [k] of each arm
     regret: jax.Array  # Σ pulls × (best mean − arm's mean), the pseudo-regret
     potential: jax.Array
-    simple_regret: jax.Array | None = None  # best mean − the named arm's mean
-    names_best: jax.Array | None = None  # 1 if the named arm has the best mean, and else 0
+    simple_regret: jax.Array  # best mean − the named arm's mean
+    names_best: jax.Array  # 1 if the named arm has the best mean, and else 0
 
 
 @pytree_dataclass
-class Run:
+class SimulationState:
     policy: PyTree
     tally: Tally
     key: jax.Array
@@ -53,20 +53,22 @@ class Simulator:
                 f"The bandit, the policy and the prior have {sizes} arms. Make them equal."
             )
 
-    def start(self, key: jax.Array) -> Run:
+    def start(self, key: jax.Array) -> SimulationState:
         policy_key, key = jax.random.split(key)
         tally = Tally.empty(self.policy.num_arms)
-        return Run(policy=self.policy.init(policy_key), tally=tally, key=key)
+        return SimulationState(policy=self.policy.init(policy_key), tally=tally, key=key)
 
-    def step(self, time: jax.Array, run: Run) -> Run:
+    def step(self, time: jax.Array, run: SimulationState) -> SimulationState:
         arm_key, reward_key = jax.random.split(jax.random.fold_in(run.key, time))
         arm = self.policy.select(run.policy, arm_key)
-        _checks.check_shape("The arm that select returns", arm, ())
+        checks.check_shape("The arm that select returns", arm, ())
         reward = self.arms.pull(reward_key, arm)
-        tally = run.tally.add(arm, _checks.as_number("reward", reward, self.prior.rewards))
-        return Run(policy=self.policy.update(run.policy, arm, reward), tally=tally, key=run.key)
+        tally = run.tally.add(arm, checks.as_number("reward", reward, self.prior.rewards))
+        return SimulationState(
+            policy=self.policy.update(run.policy, arm, reward), tally=tally, key=run.key
+        )
 
-    def measure(self, time: jax.Array, run: Run) -> Record:
+    def measure(self, time: jax.Array, run: SimulationState) -> Record:
         means, pulls = jnp.asarray(self.arms.means), run.tally.pulls
         regret = jnp.where(pulls.sum() == time, (pulls * (means.max() - means)).sum(), jnp.nan)
         estimates = self.prior.means(run.tally)
@@ -109,7 +111,7 @@ def simulate(
         prior: under which potential is measured. The policy may have another, or none.
         at: the steps after which to record. The default is log-spaced, with the last included.
     """
-    simulator, last = Simulator(arms, policy, prior), _checks.check_size("steps", steps)
+    simulator, last = Simulator(arms, policy, prior), checks.check_size("steps", steps)
     at = record_steps(last, at)
     run, records = measured_at(at, simulator.step, simulator.measure, simulator.start(key))
     if at[-1] < last:
@@ -133,10 +135,10 @@ def potential_curve(
         rewards: [steps] what it paid.
         at: the steps after which to measure. The default is log-spaced, with the last included.
     """
-    paid = _checks.as_numbers("rewards", rewards, prior.rewards)
-    _checks.check_history("rewards", paid)
-    pulled = _checks.as_indices("arms", arms, prior.num_arms)
-    _checks.check_shape("arms", pulled, paid.shape)
+    paid = checks.as_numbers("rewards", rewards, prior.rewards)
+    checks.check_history("rewards", paid)
+    pulled = checks.as_indices("arms", arms, prior.num_arms)
+    checks.check_shape("arms", pulled, paid.shape)
     at = record_steps(len(paid), at)
     _, potentials = measured_at(
         at,

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 from pseudocount_jax.errors import InputError
 
 
@@ -22,8 +22,8 @@ class Actions:
         if bool(num_actions) == bool(action_size):
             raise InputError("Give num_actions for discrete actions, or else action_size.")
         if num_actions:
-            return cls(_checks.check_size("num_actions", num_actions), True)
-        return cls(_checks.check_size("action_size", action_size), False)
+            return cls(checks.check_size("num_actions", num_actions), True)
+        return cls(checks.check_size("action_size", action_size), False)
 
     def checked(self, actions: Any, rank: int, used: Any) -> jax.Array:
         """int32 [...], or float32 [..., size]. `used` says which must be in range; None is all."""
@@ -38,12 +38,12 @@ class Actions:
             )
         if not self.is_discrete:
             return jnp.asarray(actions, jnp.float32).reshape(*shape[:rank], self.size)
-        used = np.True_ if used is None else _checks.as_flags("mask", used, shape[:rank])
-        return _checks.as_indices("actions", actions, self.size, used).reshape(shape[:rank])
+        used = np.True_ if used is None else checks.as_flags("mask", used, shape[:rank])
+        return checks.as_indices("actions", actions, self.size, used).reshape(shape[:rank])
 
     def are_in_range(self, actions: jax.Array) -> jax.Array:
         if self.is_discrete:
-            return _checks.in_range(actions, self.size)
+            return checks.in_range(actions, self.size)
         return jnp.ones(actions.shape[:-1], bool)
 
     def as_inputs(self, actions: jax.Array) -> jax.Array:

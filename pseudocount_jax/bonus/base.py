@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import jax
 from jax.typing import ArrayLike
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 
 
 class Init(Protocol):
@@ -65,7 +65,7 @@ class Transition(NamedTuple):
 
 
 class TransitionBonus(Bonus):
-    """A `Bonus` whose items are `Transition`s, so that it can read what was done.
+    """A `Bonus` whose items are transitions, so that it can read what was done.
 
     `init` takes one transition, and the other three take transitions whose leaves are [N, ...] or
     [T, N, ...]. `first` marks the transition that opens an episode, whose `observation` is the one

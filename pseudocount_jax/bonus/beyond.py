@@ -7,9 +7,9 @@ order of magnitude of its distance from the bins. The other is its own bin, were
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._turns import most_of_any_seed
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._xla.turns import most_of_any_seed
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.discrete import recode_counts
 

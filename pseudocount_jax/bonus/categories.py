@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
-from pseudocount_jax._legacy import is_legacy
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import is_legacy
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.wrapping import Result, update_of, with_both_updates
 from pseudocount_jax.errors import InputError
@@ -57,7 +57,7 @@ def refusing_categories(name: str, bonus: Bonus, merges: Callable[[jax.Array], A
         rows = jnp.asarray(observations).reshape(-1, math.prod(observations.shape[rank:]))
         are_grids = are_categories(rows) & (rows.min(axis=1) < rows.max(axis=1)) & merges(rows)
         are_grids = are_grids.reshape(batch) & used
-        if not _checks.is_traced(are_grids) and are_grids.any():
+        if not checks.is_traced(are_grids) and are_grids.any():
             raise InputError(
                 f"This observation's values are all at most {rows[are_grids.argmax()].max()}, so"
                 f" they look like categories, which {name} would not tell apart."
@@ -76,7 +76,7 @@ def refusing_categories(name: str, bonus: Bonus, merges: Callable[[jax.Array], A
         update = update_of(bonus, rank)
         if not may_be_grids(seen, rank):
             return update(state, seen, mask, first=first)
-        mask = _checks.as_flags("mask", mask, seen.shape[:rank])
+        mask = checks.as_flags("mask", mask, seen.shape[:rank])
         are_grids = refused(seen, rank, mask)
         state, *results = update(state, seen, mask & ~are_grids, first=first)
         reward, info = jax.tree.map(lambda leaf: jnp.where(are_grids, jnp.nan, leaf), results)

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.transitions import map_observations, on_transitions
 from pseudocount_jax.bonus.unread import readable
@@ -95,8 +95,8 @@ def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
     """
     bonuses = _of_one_kind("weighted_sum", bonuses)
     weights = [1.0] * len(bonuses) if weights is None else weights
-    weights = _checks.as_numbers("weights", weights, _checks.FINITE).astype(jnp.float32)
-    _checks.check_shape("weights", weights, (len(bonuses),))
+    weights = checks.as_numbers("weights", weights, checks.FINITE).astype(jnp.float32)
+    checks.check_shape("weights", weights, (len(bonuses),))
 
     def total(rewards: Sequence[jax.Array]) -> jax.Array:
         terms = [weights[index] * reward for index, reward in enumerate(rewards)]
@@ -172,7 +172,7 @@ def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
 
     def factor(num_seen: jax.Array) -> jax.Array:
         value = jnp.asarray(schedule(num_seen), jnp.float32)
-        _checks.check_shape("What schedule returns", value, ())
+        checks.check_shape("What schedule returns", value, ())
         return jax.lax.stop_gradient(value)
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
@@ -184,7 +184,7 @@ def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
         num_seen, factors = jax.lax.scan(
             lambda so_far, row: (saturating_add(so_far, row.sum()), factor(so_far)),
             state.num_seen,
-            jnp.atleast_2d(_checks.as_flags("mask", mask, reward.shape)),
+            jnp.atleast_2d(checks.as_flags("mask", mask, reward.shape)),
         )
         reward = (factors[:, None] * jnp.atleast_2d(reward)).reshape(reward.shape)
         return ScheduleState(inner=inner, num_seen=num_seen), reward, info
@@ -210,5 +210,5 @@ def _child(node: PyTree, name: str | int) -> PyTree:
     else:
         children = getattr(node, "__dict__", {})
     if name not in children:
-        raise _checks.unknown_name("part of the observation", name, map(str, children))
+        raise checks.unknown_name("part of the observation", name, map(str, children))
     return children[name]

@@ -7,9 +7,9 @@ import re
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax.bonus._rnd import RNDInfo
-from pseudocount_jax.bonus.assembly import CountInfo
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax.bonus.on_arrays import CountInfo
+from pseudocount_jax.bonus.rnd import RNDInfo
 from pseudocount_jax.errors import InputError
 
 _MOST_SCALARS = 100

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 from pseudocount_jax.bonus.preprocess import LAYOUT_CHOICES, LAYOUTS, average_to, grey_frame
 from pseudocount_jax.errors import InputError
 
@@ -15,7 +15,7 @@ VECTOR = "vector"
 
 def check_layout(layout: str | None) -> None:
     if layout is not None:
-        _checks.check_choice("layout", layout, [VECTOR, *LAYOUTS])
+        checks.check_choice("layout", layout, [VECTOR, *LAYOUTS])
 
 
 def settle_layout(layout: str | None, observation: jax.Array) -> str:
@@ -50,12 +50,12 @@ class Bounds(NamedTuple):
 
 def checked_bounds(bounds: Any) -> Bounds:
     """Under `jit`, even the bounds of a gymnax space are traced."""
-    xp: Any = jnp if _checks.is_traced(bounds) else np
+    xp: Any = jnp if checks.is_traced(bounds) else np
     try:
         low, high = xp.broadcast_arrays(*(xp.asarray(side, float) for side in bounds))
     except (TypeError, ValueError):
         raise InputError(f"bounds must be (low, high), of one shape, not {bounds!r}.") from None
-    sound = _checks.is_bounded(low, high).all()
+    sound = checks.is_bounded(low, high).all()
     if xp is np and not sound:
         raise InputError(
             f"bounds must be finite, with low below high, not {low.tolist()} and {high.tolist()}."

@@ -1,11 +1,12 @@
 """How a recoding becomes a reward, before scaling by β."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 
+from pseudocount_jax._common.readers import choice
 from pseudocount_jax.counts import Recoding, pseudo_count
 
 # Equation 4's offset, which bounds the reward for something never seen.
@@ -20,6 +21,7 @@ FORMS: dict[str, Callable[[Recoding], jax.Array]] = {
     "inverse": lambda recoding: COUNT_FORMS["inverse"](pseudo_count(recoding)),
     "gain": lambda recoding: jnp.maximum(recoding.gain, 0),
 }
+Form = Annotated[str, choice(FORMS)]
 
 
 def capped_inverse_sqrt(recoding: Recoding) -> jax.Array:

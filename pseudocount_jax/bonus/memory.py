@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 
 
 @pytree_dataclass

@@ -5,8 +5,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import exact_sum
-from pseudocount_jax._pytree import pytree_dataclass, tree_where
+from pseudocount_jax._common.numerics import exact_sum
+from pseudocount_jax._common.pytree import pytree_dataclass, tree_where
 
 # Larger values could overflow the sum of squares.
 LARGEST = 1e14

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 from pseudocount_jax.bonus.categories import MOST_CATEGORIES
 from pseudocount_jax.errors import InputError
 
@@ -65,8 +65,8 @@ def coarse_frames(
     layout: str, shape: tuple[int, int], levels: int
 ) -> Callable[[jax.Array], jax.Array]:
     """From one observation to a frame of `shape`, with values below `levels`."""
-    _checks.check_choice("layout", layout, LAYOUTS)
-    shape = _checks.check_frame_shape("shape", shape)
+    checks.check_choice("layout", layout, LAYOUTS)
+    shape = checks.check_frame_shape("shape", shape)
     return lambda observation: quantise(average_to(grey_frame(observation, layout), shape), levels)
 
 

@@ -1,22 +1,28 @@
 """Named bonuses: a model, its preprocessing and its published settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks, density
-from pseudocount_jax.bonus._from_density import from_density
+from pseudocount_jax import density
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.readers import choice
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.beyond import distance_beyond
 from pseudocount_jax.bonus.categories import refusing_categories
 from pseudocount_jax.bonus.features import checked_bounds
-from pseudocount_jax.bonus.forms import capped_inverse_sqrt
+from pseudocount_jax.bonus.forms import Form, capped_inverse_sqrt
+from pseudocount_jax.bonus.from_density import from_density
 from pseudocount_jax.bonus.preprocess import coarse_frames, merges_values
+from pseudocount_jax.density.context_trees.backends import CHOICES
 from pseudocount_jax.density.context_trees.model import MAX_NODES
 from pseudocount_jax.errors import InputError
+
+Picture = Callable[[jax.Array], jax.Array]
 
 
 def cts(
@@ -24,10 +30,13 @@ def cts(
     *,
     shape: tuple[int, int] = (42, 42),
     levels: int = 8,
+    depth: int = 4,
     max_nodes: int | None = MAX_NODES,
     layout: str = "grey",
-    form: str = "inverse_sqrt",
-    backend: str = "auto",
+    picture: Picture | None = None,
+    beyond: Picture | None = None,
+    form: Form = "inverse_sqrt",
+    backend: Annotated[str, choice(CHOICES)] = "auto",
 ) -> Bonus:
     """The CTS pseudo-count bonus of Bellemare et al. 2016, for uint8 frames of any size.
 
@@ -44,18 +53,24 @@ def cts(
         beta: the scale β. The paper has 0.05 for DQN and 0.01 for A3C+.
         shape: the (height, width) to which a frame is averaged.
         levels: the number of grey levels to which it is cut.
-        max_nodes: as in `pc.density.cts`. `info.overflow` shows where they have run out.
+        depth: how many of the neighbours left, up, up-left and up-right form a pixel's context.
+        max_nodes: the most nodes of a pixel's context tree. 0 or None is the whole tree.
+            `info.overflow` shows where they have run out.
         layout: the axes of one observation. "grey" is [H, W]. "stack_first" is [stack, H, W] and
             "stack_last" is [H, W, stack], with the newest frame last. "rgb_first" is [3, H, W] and
             "rgb_last" is [H, W, 3], or with frames joined along that axis. "stack_rgb_first" is
             [stack, 3, H, W] and "stack_rgb_last" is [stack, H, W, 3].
-        form: as in `from_density`.
-        backend: as in `pc.density.cts`.
+        picture: in place of a layout, a function that draws one observation as a uint8 grey frame.
+        beyond: for a picture of a vector, as in `from_density`.
+        form: "inverse_sqrt" is β(N̂ + 0.01)^−1/2, "inverse" is β(N̂ + 0.01)^−1, and "gain" is β
+            times the prediction gain.
+        backend: "native", "parallel", "reference", or "auto" for the fastest on the device.
     """
-    preprocess = coarse_frames(layout, shape, levels)
-    model = density.cts(shape, levels, max_nodes=max_nodes, backend=backend)
-    bonus = from_density(model, preprocess, beta=beta, form=form)
-    return refusing_categories("cts", bonus, lambda grid: merges_values(grid, layout, levels))
+    shape = checks.check_frame_shape("shape", shape)
+    model = density.cts(shape, levels, depth=depth, max_nodes=max_nodes or None, backend=backend)
+    return _of_frames(
+        "cts", model, shape, levels, layout, picture, beta=beta, form=form, beyond=beyond
+    )
 
 
 def pixelcnn(
@@ -64,6 +79,8 @@ def pixelcnn(
     shape: tuple[int, int] = (42, 42),
     levels: int = 8,
     layout: str = "grey",
+    picture: Picture | None = None,
+    beyond: Picture | None = None,
     gain_decay: float | jax.Array = 0.1,
 ) -> Bonus:
     """The PixelCNN bonus N̂^−1/2 of Ostrovski et al. 2017, for uint8 frames of any size.
@@ -72,17 +89,32 @@ def pixelcnn(
 
     Args:
         beta: a scale, which the paper leaves at 1.
-        shape: as in `cts`.
-        levels: as in `cts`.
+        shape: the (height, width) to which a frame is averaged.
+        levels: the number of grey levels to which it is cut.
         layout: as in `cts`.
-        gain_decay: as in `from_density`.
+        picture: as in `cts`.
+        beyond: as in `cts`.
+        gain_decay: c, where the gain of the nth frame is multiplied by c/√n.
     """
-    preprocess = coarse_frames(layout, shape, levels)
     model = density.pixelcnn(shape, levels)
-    bonus = from_density(
-        model, preprocess, beta=beta, form=capped_inverse_sqrt, gain_decay=gain_decay
-    )
-    return refusing_categories("pixelcnn", bonus, lambda grid: merges_values(grid, layout, levels))
+    reward = {"beta": beta, "form": capped_inverse_sqrt, "gain_decay": gain_decay, "beyond": beyond}
+    return _of_frames("pixelcnn", model, shape, levels, layout, picture, **reward)
+
+
+def _of_frames(
+    name: str,
+    model: density.DensityModel,
+    shape: tuple[int, int],
+    levels: int,
+    layout: str,
+    picture: Picture | None,
+    **options: Any,
+) -> Bonus:
+    coarse = coarse_frames("grey" if picture else layout, shape, levels)
+    if picture:
+        return from_density(model, lambda observation: coarse(picture(observation)), **options)
+    bonus = from_density(model, coarse, **options)
+    return refusing_categories(name, bonus, lambda grid: merges_values(grid, layout, levels))
 
 
 def binned(
@@ -91,7 +123,7 @@ def binned(
     bounds: tuple[ArrayLike, ArrayLike],
     bins: int | Sequence[int] = 16,
     parents: Sequence[Sequence[int]] | None = None,
-    form: str = "inverse_sqrt",
+    form: Form = "inverse_sqrt",
 ) -> Bonus:
     """Pseudo-counts for vectors: each coordinate is cut into bins, for `pc.density.factored`.
 
@@ -108,21 +140,22 @@ def binned(
         bins: how many equal bins, for all coordinates or for each.
         parents: for each coordinate, those that it depends on. By default they are independent,
             so a new combination of familiar values is not new.
-        form: as in `from_density`.
+        form: as in `cts`.
     """
-    _checks.check_non_negative("beta", beta)
+    checks.check_non_negative("beta", beta)
     low, high, soundness = checked_bounds(bounds)
-    if low.ndim != 1 or np.shape(bins) not in ((), low.shape):
+    if not low.ndim or np.shape(bins) not in ((), low.shape):
         raise InputError(
             "bounds must be two lists with a number for each coordinate, and bins one number or"
             f" such a list. Their shapes are {list(low.shape)} and {list(np.shape(bins))}."
         )
-    sizes = [_checks.check_size("bins", size) for size in np.broadcast_to(bins, low.shape).tolist()]
+    each = np.broadcast_to(bins, low.shape).ravel().tolist()
+    sizes = [checks.check_size("bins", size) for size in each]
     spans = np.array(sizes, np.float32)
 
     def place(observation: jax.Array) -> jax.Array:
-        _checks.check_shape("To match bounds, one observation", observation, low.shape)
-        return (observation.astype(jnp.float32) - low) / (high - low) * spans
+        checks.check_shape("To match bounds, one observation", observation, low.shape)
+        return ((observation.astype(jnp.float32) - low) / (high - low)).ravel() * spans
 
     bonus = from_density(
         # With no prior, one state seen alone would have probability 1, and an infinite count.
@@ -134,7 +167,7 @@ def binned(
     )
 
     def all_in_first_bins(rows: jax.Array) -> jax.Array:
-        places = jax.vmap(place)(rows)
+        places = jax.vmap(place)(rows.reshape(-1, *low.shape))
         return ((places >= 0) & (places < 1)).all(axis=1)
 
     return refusing_categories("binned", bonus, all_in_first_bins)

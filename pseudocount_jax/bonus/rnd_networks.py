@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import jax
 
-from pseudocount_jax._layers import Linear, convolve, mlp
+from pseudocount_jax._xla.layers import Linear, convolve, mlp
 from pseudocount_jax.errors import InputError
 
 
-class Architecture(NamedTuple):
+class RNDLayers(NamedTuple):
     convolutions: tuple[tuple[int, int, int], ...]  # planes, size, stride
     target: tuple[int, ...]  # the widths of the dense layers that follow
     predictor: tuple[int, ...]
 
 
 NETWORKS = {
-    "mlp": Architecture((), (64, 64), (64, 64, 64)),
-    "small": Architecture(((16, 4, 2), (32, 4, 4)), (64,), (128, 64)),
-    "nature": Architecture(((32, 8, 4), (64, 4, 2), (64, 3, 1)), (512,), (512, 512, 512)),
+    "mlp": RNDLayers((), (64, 64), (64, 64, 64)),
+    "small": RNDLayers(((16, 4, 2), (32, 4, 4)), (64,), (128, 64)),
+    "nature": RNDLayers(((32, 8, 4), (64, 4, 2), (64, 3, 1)), (512,), (512, 512, 512)),
 }
 _LEAK = 0.2
 

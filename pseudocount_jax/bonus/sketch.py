@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import pytree_dataclass
 
 ROWS = 4
 # Codes are counted this many at a time, at the cost of comparing each pair of them.

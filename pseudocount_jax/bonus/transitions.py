@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus, Transition, TransitionBonus
 from pseudocount_jax.bonus.wrapping import Result, check_bonus_type, update_of, with_both_updates
 from pseudocount_jax.errors import InputError

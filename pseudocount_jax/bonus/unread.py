@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 
 
 @pytree_dataclass

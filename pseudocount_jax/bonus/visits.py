@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.combinators import product
 from pseudocount_jax.bonus.memory import Memory, one_for_each
-from pseudocount_jax.bonus.screening import screened
+from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.sketch import hash_values
 from pseudocount_jax.bonus.wrapping import (
     Result,
@@ -63,7 +63,7 @@ def first_visit(
         memory_size: the steps of each environment that are remembered, at 8 bytes each. A longer
             episode forgets its oldest.
     """
-    _checks.check_non_negative("beta", beta)
+    checks.check_non_negative("beta", beta)
     return weighted_by_visits("first_visit", bonus, lambda n: beta * (n == 1), memory_size)
 
 
@@ -108,7 +108,7 @@ def visit(
 def _visits(
     name: str, weight: Callable[[jax.Array], Any], memory_size: int, of_transitions: bool
 ) -> Bonus:
-    capacity = _checks.check_size("memory_size", memory_size, 2)
+    capacity = checks.check_size("memory_size", memory_size, 2)
 
     def start(key: jax.Array, example: PyTree, num_envs: int) -> Memory:
         word = jnp.zeros(1, jnp.uint32)
@@ -130,4 +130,4 @@ def _visits(
         rollout = jax.tree.map(lambda leaf: leaf[None], items)
         return learn(memories, rollout, everywhere, ~everywhere)[1][0]
 
-    return screened(name, start, learn, score, reads_transitions=of_transitions, is_episodic=True)
+    return on_trees(name, start, learn, score, reads_transitions=of_transitions, is_episodic=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus, Init, TransitionBonus, Update
 from pseudocount_jax.errors import InputError
 
@@ -54,7 +54,7 @@ def required_envs(name: str, num_envs: int | None) -> int:
         raise InputError(
             f"{name} keeps state for each environment. Call init(key, observation, num_envs=N)."
         )
-    return _checks.check_size("num_envs", num_envs)
+    return checks.check_size("num_envs", num_envs)
 
 
 def check_envs(name: str, num_envs: int, given: int) -> None:

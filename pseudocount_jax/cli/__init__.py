@@ -10,10 +10,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pseudocount_jax._version import __version__
+from pseudocount_jax import __version__
+from pseudocount_jax._common.messages import as_flags, say, worded
 from pseudocount_jax.cli import bandits, evaluate, potential, report, search, sweep, train
 from pseudocount_jax.cli.flags import SettingsParser
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning, is_from_users_code
+from pseudocount_jax.runs.config import titles_by_setting
+from pseudocount_jax.runs.training.config import SECTIONS
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -22,13 +25,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    train.add_to(commands)
-    sweep.add_to(commands)
-    search.add_to(commands)
-    report.add_to(commands)
-    evaluate.add_to(commands)
-    bandits.add_to(commands)
-    potential.add_to(commands)
+    for command in (train, sweep, report, evaluate, search, bandits, potential):
+        command.add_to(commands)
     return parser
 
 
@@ -36,17 +34,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(make_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a folder's name need not be valid text
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with _plain_warnings():
+    # A search also takes the settings of train's bonuses and environments.
+    flags = {*options.pop("_parser").arguments, *titles_by_setting(SECTIONS)}
+    with as_flags(flags), _plain_warnings():
+        try:
             return options.pop("_run")(**options) or 0
-    except (InputError, DivergedError, OSError) as error:
-        if is_from_users_code(error):
-            raise
-        print(f"pseudocount: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("pseudocount: interrupted. The results so far are kept.", file=sys.stderr)
-        return 130
+        except (InputError, DivergedError, OSError) as error:
+            if is_from_users_code(error):
+                raise
+            say(f"pseudocount: {error}", file=sys.stderr)
+            return 2 if isinstance(error, InputError) else 1
+        except KeyboardInterrupt:
+            say("pseudocount: interrupted. The results so far are kept.", file=sys.stderr)
+            return 130
 
 
 @contextlib.contextmanager
@@ -56,7 +56,7 @@ def _plain_warnings() -> Iterator[None]:
 
     def show(message: Any, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if issubclass(category, RunWarning):
-            tqdm.write(f"pseudocount: warning: {message}", file=sys.stderr)  # clear of any bar
+            tqdm.write(worded(f"pseudocount: warning: {message}"), file=sys.stderr)  # above a bar
         else:
             usual(message, category, *args, **kwargs)
 

@@ -1,30 +1,29 @@
 """`pseudocount bandits`."""
 
-import argparse
 from typing import Any
 
 import jax
 
-from pseudocount_jax.cli.flags import add_fields
+from pseudocount_jax.cli.flags import add_command, add_settings
 from pseudocount_jax.runs import bandits
-from pseudocount_jax.runs.bandit.config import BanditConfig
+from pseudocount_jax.runs.bandit.config import SECTIONS
 
 _MOST_SHOWN = 20
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
+    parser = add_command(
+        commands,
         "bandits",
+        _run,
+        takes_settings=True,  # those of a user's policy
         help="compare bandit algorithms by regret and exploration potential",
         description="Runs bandit algorithms over many seeds, and draws their exploration potential"
-        " and regret. With no flags, that is the experiment of Leike 2016.",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
+        " and regret. With no flags, that is the experiment of Leike 2016. The same command again"
+        " resumes.",
     )
-    parser.takes_settings = True  # those of a user's policy
-    parser.set_defaults(_run=_run)
-    parser.add_argument("--out", default="runs/bandits", help="a new folder (runs/bandits)")
-    add_fields(parser, BanditConfig, lists=["arms", "algorithms", "prior"])
+    parser.add_argument("--out", default="runs/bandits", help="the folder (runs/bandits)")
+    add_settings(parser, SECTIONS["the experiment"])
 
 
 def _run(out: str, **settings: Any) -> None:

@@ -1,33 +1,29 @@
 """`pseudocount evaluate`."""
 
-import argparse
 from pathlib import Path
 from typing import Any
 
+from pseudocount_jax._common.settings import settings_of
+from pseudocount_jax.cli.flags import add_command, add_settings
 from pseudocount_jax.runs import evaluate, load_seed
 from pseudocount_jax.runs.evaluation.play import visits_path
 from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
+    parser = add_command(
+        commands,
         "evaluate",
+        _run,
         help="play episodes with a trained seed, and film one",
         description="Loads a seed's newest checkpoint, plays episodes without learning, prints"
         " their scores, and writes a GIF of the first with the bonus traced beneath it.",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
     )
-    parser.set_defaults(_run=_run)
     parser.add_argument("folder", help="a run's folder")
-    parser.add_argument("--seed", help="which of the run's seeds (the first)")
-    parser.add_argument("--episodes", metavar="N", help="how many to play (10)")
     parser.add_argument("--gif", metavar="FILE", help="where to write it (FOLDER/seed-<seed>.gif)")
-    parser.add_argument("--gif-steps", metavar="N", help="the most steps that it shows (1000)")
-    parser.add_argument(
-        "--allow-import",
-        action="store_true",
-        help="import, and so run, the module:factory that the folder names",
+    settings = settings_of(load_seed, ["seed"]) | settings_of(evaluate)
+    add_settings(
+        parser, {n: settings[n] for n in ("seed", "episodes", "gif_steps", "allow_import")}
     )
 
 

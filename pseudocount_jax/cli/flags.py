@@ -1,16 +1,18 @@
 """A flag for each setting, those of a user's factories included."""
 
 import argparse
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pseudocount_jax._settings import Settings, flag_of
+from pseudocount_jax._common.messages import flag_of
+from pseudocount_jax._common.settings import REQUIRED, Setting
 from pseudocount_jax.folder.settings import NOT_SETTINGS, PARTS
-from pseudocount_jax.runs.config import COMMAND_WORDS, SECTIONS, choose, sections_by_setting
-from pseudocount_jax.runs.parts.options import REQUIRED, Option, options_of_class
-from pseudocount_jax.runs.parts.part import Part
-from pseudocount_jax.sweeps.launch import Launch
+from pseudocount_jax.parts.part import Part
+from pseudocount_jax.runs.config import COMMAND_WORDS, Config, Sections, titles_by_setting
+from pseudocount_jax.runs.training.config import choose
 
 _BARE: dict[str, Any] = {"nargs": "?", "const": "true"}
 
@@ -28,62 +30,54 @@ class SettingsParser(argparse.ArgumentParser):
                 self.add_argument(flag, help=argparse.SUPPRESS, **_BARE)
         return super().parse_known_args(args, namespace)
 
+    @property
+    def arguments(self) -> set[str]:
+        return {action.dest for action in self._actions if action.option_strings}
 
-def add_command(commands: Any, name: str, **about: str) -> SettingsParser:
-    """A command that trains. Its `help` is left to it, as it depends on the other flags."""
+
+def add_command(
+    commands: Any, name: str, run: Callable[..., Any], *, takes_settings: bool = False, **about: Any
+) -> SettingsParser:
     parser = commands.add_parser(
-        name, argument_default=argparse.SUPPRESS, allow_abbrev=False, add_help=False, **about
+        name, argument_default=argparse.SUPPRESS, allow_abbrev=False, **about
     )
-    parser.takes_settings = True
-    parser.add_argument(
-        "-h",
-        "--help",
-        action="store_true",
-        help="show this, with your own parts' settings, and stop",
-    )
+    parser.takes_settings = takes_settings
+    parser.set_defaults(_run=run, _parser=parser)
     return parser
+
+
+def add_later_help(parser: argparse.ArgumentParser) -> None:
+    """For a command whose help depends on its other flags."""
+    about = "show this, with your own parts' settings, and stop"
+    parser.add_argument("-h", "--help", action="store_true", help=about)
 
 
 def add_folder_flags(parser: argparse.ArgumentParser, out_help: str) -> None:
     parser.add_argument("--out", help=out_help)
-    parser.add_argument(
-        "--show-settings", action="store_true", help="print every setting's value, and stop"
-    )
+    about = "print every setting's value and where it came from, and stop"
+    parser.add_argument("--show-settings", action="store_true", help=about)
 
 
-def add_run_settings(parser: argparse.ArgumentParser) -> None:
+def add_sections(parser: argparse.ArgumentParser, sections: Sections) -> None:
+    """For settings that a preset may fill in."""
     groups: dict[str, Any] = {}
-    for name, sections in sections_by_setting().items():
-        first, *others = sections
-        flag = f"{first.partition(' ')[0]} "
-        title = ", ".join([f"settings of {first}", *(each.removeprefix(flag) for each in others)])
-        if title not in groups:
-            groups[title] = parser.add_argument_group(title)
-        _add_flag(groups[title], name, SECTIONS[sections[0]][name])
+    for name, (first, *others) in titles_by_setting(sections).items():
+        kind = " ".join(first.split()[:2]) + " "  # as in "the bonus cts, rnd"
+        title = ", ".join([f"settings of {first}", *(each.removeprefix(kind) for each in others)])
+        groups[title] = groups.get(title) or parser.add_argument_group(title)
+        setting = sections[first][name]
+        _add_flag(groups[title], name, setting.help, **(_BARE if setting.kind is bool else {}))
 
 
-def add_launch_settings(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, "where the jobs run", options_of_class(Launch))
-
-
-def add_settings(
-    parser: argparse.ArgumentParser, title: str, options: Mapping[str, Option]
-) -> None:
-    group = parser.add_argument_group(title)
-    for name, option in options.items():
-        _add_flag(group, name, option)
-
-
-def add_fields(parser: argparse.ArgumentParser, cls: type[Settings], lists: Sequence[str]) -> None:
-    """For settings with fixed defaults, which the help shows. `lists` take several words."""
-    for name, option in options_of_class(cls).items():
-        if (default := option.default) is False:  # it must not take a file's name for its value
-            parser.add_argument(flag_of(name), action="store_true", help=option.help)
+def add_settings(parser: argparse.ArgumentParser, settings: Mapping[str, Setting]) -> None:
+    """For settings with fixed defaults, which the help shows."""
+    for name, setting in settings.items():
+        if (default := setting.default) is False:  # it must not take a file's name for its value
+            parser.add_argument(flag_of(name), action="store_true", help=setting.help)
             continue
-        if default is not None:
-            shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
-            option = option._replace(help=f"{option.help} ({shown})")
-        _add_flag(parser, name, option, **({"nargs": "+"} if name in lists else {}))
+        shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+        about = setting.help + f" ({shown})" * (default is not None)
+        _add_flag(parser, name, about, **({"nargs": "+"} if setting.kind is tuple else {}))
 
 
 def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, Any]]) -> None:
@@ -91,17 +85,24 @@ def show_help(parser: argparse.ArgumentParser, choices: Iterable[Mapping[str, An
     parts: dict[str, Part] = {}
     for given in choices:
         named = {kind: given[kind] for kind in PARTS if re.search("[:+]", str(given.get(kind)))}
-        _, chosen, _ = choose(named)
-        parts |= {part.title: part for part in chosen if part.factories or "+" in part.title}
+        parts |= {part.title: part for part in choose(named)[0] if re.search("[:+]", part.title)}
     print(parser.format_help(), end="")
     for title, part in parts.items():
         print(f"\nsettings of {title}:")
-        for name, option in part.options.items():
-            default = "required" if option.default is REQUIRED else option.default
-            print(f"  {flag_of(name) + ' X':<21} {f'{option.help} ({default})'.strip()}")
+        for name, setting in part.settings.items():
+            default = "required" if setting.default is REQUIRED else setting.default
+            print(f"  {flag_of(name) + ' X':<21} {f'{setting.help} ({default})'.strip()}")
     parser.exit()
 
 
-def _add_flag(group: Any, name: str, option: Option, **more: Any) -> None:
-    bare = _BARE if isinstance(option.default, bool) or name.startswith("normalise") else {}
-    group.add_argument(flag_of(name), help=option.help, metavar="X", **bare, **more)
+def show_settings(config: Config) -> None:
+    """The sources go apart, so that the values can be piped on as JSON."""
+    print(json.dumps(config.settings(), indent=2), flush=True)
+    for source in sorted(set(config.sources.values())):
+        flags = (flag_of(name) for name, own in config.sources.items() if own == source)
+        print(f"{source}: {' '.join(flags)}", file=sys.stderr)
+
+
+def _add_flag(group: Any, name: str, about: str, **more: Any) -> None:
+    about = re.sub(r"`(\w+)`", r"\1", about).replace("%", "%%")
+    group.add_argument(flag_of(name), help=about, metavar="X", **more)

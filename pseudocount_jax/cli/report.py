@@ -1,9 +1,10 @@
 """`pseudocount report`."""
 
-import argparse
 from typing import Any
 
-from pseudocount_jax._settings import flag_of
+from pseudocount_jax._common.messages import say
+from pseudocount_jax._common.settings import settings_of
+from pseudocount_jax.cli.flags import add_command, add_settings
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.folder.settings import is_search
@@ -15,34 +16,20 @@ _MOST_PAIRS = 20
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
+    parser = add_command(
+        commands,
         "report",
+        _run,
         help="compare runs, in tables and figures for a paper",
         description="Compares the runs in run or sweep folders, finished or not: curves, rooms and"
         " scores by game, and across games the interquartile mean and probability of improvement."
         " Searches are compared apart, by their best routes and rooms.",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
     )
-    parser.set_defaults(_run=_run)
     parser.add_argument("folders", nargs="+", metavar="FOLDER", help="of a run, or holding runs")
     parser.add_argument("--out", default="figures", help="where the report goes (figures)")
     parser.add_argument("--labels", nargs="+", metavar="LABEL", help="a name for each FOLDER")
-    parser.add_argument(
-        "--frames", help="compare here, without the seeds that are behind (the most that all have)"
-    )
-    parser.add_argument(
-        "--baselines", metavar="CSV", help="your table of game,random,human (Atari-57's)"
-    )
-    parser.add_argument(
-        "--published",
-        metavar="CSV",
-        help="scores to draw beside ours: game,method,score, and optionally frames,seed,source",
-    )
-    parser.add_argument(
-        "--tuning-seeds",
-        metavar="N",
-        help="pick each method's best setting on its first N seeds, and score it on the rest",
+    add_settings(
+        parser, {n: s for n, s in settings_of(compare).items() if n not in parser.arguments}
     )
 
 
@@ -75,12 +62,12 @@ def _run(folders: list[str], out: str, **options: Any) -> None:
             sep="\n\n",
             end="",
         )
-    print(*comparison.notes, f"The report is in {out}", sep="\n")
+    say(*comparison.notes, f"The report is in {out}")
 
 
 def _report_searches(folders: list[str], out: str, **options: Any) -> None:
     for name in options.keys() - {"labels", "frames"}:
-        raise InputError(f"{flag_of(name)} is for training runs, and not searches. Leave it out.")
+        raise InputError(f"`{name}` is for training runs, and not searches. Leave it out.")
     comparison = compare_searches(*folders, out=out, **options)
     print(f"At {comparison.frames:,} frames:\n", plain_table(comparison.summary), "", sep="\n")
-    print(NO_POLICY, *comparison.notes, f"The report is in {out}", sep="\n")
+    say(NO_POLICY, *comparison.notes, f"The report is in {out}")

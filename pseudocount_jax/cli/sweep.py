@@ -1,7 +1,6 @@
 """`pseudocount sweep`."""
 
 import argparse
-import functools
 import sys
 import tomllib
 from pathlib import Path
@@ -11,26 +10,34 @@ import jax
 from tabulate import tabulate
 
 from pseudocount_jax import sweeps
-from pseudocount_jax.cli.flags import add_command, add_launch_settings, add_run_settings, show_help
+from pseudocount_jax._common.messages import say
+from pseudocount_jax._common.settings import settings_of_class
+from pseudocount_jax.cli.flags import add_command, add_later_help, add_sections, show_help
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.config import sections_by_setting
-from pseudocount_jax.sweeps._status import tally
+from pseudocount_jax.runs.config import titles_by_setting
+from pseudocount_jax.runs.training.config import SECTIONS
+from pseudocount_jax.sweeps.launch import Launch
+from pseudocount_jax.sweeps.status import tally
 
 
 def add_to(commands: Any) -> None:
     parser = add_command(
         commands,
         "sweep",
+        lambda **flags: _run(parser, **flags),
+        takes_settings=True,
+        add_help=False,
         help="train games × methods × a grid of settings, here or on SLURM",
         description="Trains each method on each game, at each point of a grid. The same command"
         " again does only what is unfinished. Settings are shared by all methods that have them.",
         usage="%(prog)s [FILE] [--games GAME ...] [--method NAME SETTING=VALUE ...] [...]",
     )
-    parser.set_defaults(_run=functools.partial(_run, parser))
+    add_later_help(parser)
     parser.add_argument(
         "_file", metavar="FILE", nargs="?", help="a TOML file of these flags, which flags override"
     )
     parser.add_argument("--out", help="the sweep's folder (runs/sweep)")
+    parser.add_argument("--report", metavar="FOLDER", help="where to report, once all is done")
     parser.add_argument("--games", nargs="+", metavar="GAME", help="as --env takes them")
     repeated: dict[str, Any] = {"nargs": "+", "action": "append"}
     parser.add_argument(
@@ -40,8 +47,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--status", action="store_true", help="show what is done, running and failed, and stop"
     )
-    add_launch_settings(parser)
-    add_run_settings(parser)
+    add_sections(parser, {"the jobs": settings_of_class(Launch), **SECTIONS})
 
 
 def _run(
@@ -66,9 +72,11 @@ def _run(
     ]
     print(tabulate(rows, ("game", "method", "seeds", "state", "frame"), disable_numparse=True))
     print(f"{tally(runs)}. The runs are in {given['out']}", flush=True)
+    if "report" in given and not status and all(run.state == "done" for run in runs):
+        print(f"The report is in {given['report']}")
     failed = [run for run in runs if run.state == "failed"]
     for run in failed:
-        print(f"{run.game}, {run.label}: {run.reason} See {run.log}", file=sys.stderr)
+        say(f"{run.game}, {run.label}: {run.reason} See {run.log}", file=sys.stderr)
     cut_short = not status and any(run.state == "stopped" for run in runs)
     return 1 if failed or cut_short else 0
 
@@ -101,7 +109,7 @@ def _with_keys_read(table: Any) -> Any:
 
 def _method(name: str, pairs: list[str]) -> dict[str, str]:
     # `--method bonus=none` would else be a method of that name, with the default bonus.
-    unnamed = "=" in name and _key(name.partition("=")[0]) in sections_by_setting()
+    unnamed = "=" in name and _key(name.partition("=")[0]) in titles_by_setting(SECTIONS)
     if unnamed or not all("=" in pair for pair in pairs):
         raise InputError(
             f"--method takes a name and then settings, like --method plain bonus=none agent=dqn,"

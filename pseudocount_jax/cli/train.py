@@ -1,8 +1,6 @@
 """`pseudocount train`."""
 
 import argparse
-import functools
-import json
 import signal
 import sys
 from typing import Any
@@ -10,12 +8,21 @@ from typing import Any
 import jax
 import numpy as np
 
-from pseudocount_jax.cli.flags import add_command, add_folder_flags, add_run_settings, show_help
+from pseudocount_jax._common.messages import say
+from pseudocount_jax.cli.flags import (
+    add_command,
+    add_folder_flags,
+    add_later_help,
+    add_sections,
+    show_help,
+    show_settings,
+)
 from pseudocount_jax.errors import DivergedError, InputError
+from pseudocount_jax.parts.bonuses import BONUSES
 from pseudocount_jax.runs import Results, train
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.machine.hosts import take_all_gpus_if_alone
 from pseudocount_jax.runs.machine.platforms import cache_compilations, keep_cpu_backend
+from pseudocount_jax.runs.training.config import SECTIONS, configure
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
 
@@ -24,16 +31,20 @@ def add_to(commands: Any) -> None:
     parser = add_command(
         commands,
         "train",
+        lambda **flags: _run(parser, **flags),
+        takes_settings=True,
+        add_help=False,
         help="train several seeds of an agent",
-        description="Trains several seeds of an agent, with or without an exploration bonus."
+        description="Trains several seeds of an agent, with or without an exploration bonus:"
+        f" {', '.join(BONUSES)}."
         " With no flags, that is PPO with the CTS bonus on the maze. The preset fills in the"
         " settings that you leave out. Sizes may be written 500k, 2M, 2e6 or 2_000_000."
         " The same command again resumes the run, and a larger --frames extends it.",
         usage="%(prog)s [--env ENV] [--agent AGENT] [--bonus BONUS] [--out FOLDER] [...]",
     )
-    parser.set_defaults(_run=functools.partial(_run, parser))
+    add_later_help(parser)
     add_folder_flags(parser, "the run's folder (runs/<env>-<agent>-<bonus>)")
-    add_run_settings(parser)
+    add_sections(parser, SECTIONS)
     hosts = parser.add_argument_group("several hosts, which all run the same command")
     hosts.add_argument(
         "--distributed", action="store_true", help="let JAX find the hosts (SLURM, MPI, TPU pods)"
@@ -68,19 +79,12 @@ def _join_hosts(
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
 
 
-def _run(
-    parser: argparse.ArgumentParser,
-    /,
-    out: str | None = None,
-    show_settings: bool = False,
-    **settings: Any,
-) -> None:
+def _run(parser: argparse.ArgumentParser, /, out: str | None = None, **settings: Any) -> None:
     if settings.pop("help", False):
         show_help(parser, [settings])
     hosts = {name: settings.pop(name) for name in _HOST_FLAGS if name in settings}
-    if show_settings:
-        print(json.dumps(configure(**settings).settings(), indent=2))
-        return
+    if settings.pop("show_settings", False):
+        return show_settings(configure(**settings))
     cache_compilations()
     keep_cpu_backend()
     if hosts:  # before the settings are read, as importing gymnax starts JAX
@@ -101,5 +105,5 @@ def _summarise(results: Results) -> None:
             line = f"seed {seed}: failed. {results.failures[seed]}"
         elif "rooms" in results.metrics:
             line += f", rooms {results.metrics['rooms'][results.metrics['seed'] == seed][-1]}"
-        print(line)
+        say(line)
     print(f"The results are in {results.folder}")

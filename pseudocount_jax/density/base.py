@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import as_flags
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.checks import as_flags
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.errors import InputError
 

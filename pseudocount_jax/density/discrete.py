@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import MAX_COUNT
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import MAX_COUNT
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel, mask_for, screened
 from pseudocount_jax.errors import InputError
@@ -31,7 +31,7 @@ class Space:
         if np.ndim(sizes) > 1 or not np.size(sizes):
             raise InputError(f"{name} must be a size or a tuple of sizes, not {sizes!r}.")
         for size in np.ravel(sizes).tolist():
-            if _checks.check_size(name, size) > MAX_COUNT:
+            if checks.check_size(name, size) > MAX_COUNT:
                 raise InputError(f"{name} may be at most {MAX_COUNT:,}, not {size:,}.")
         return cls(np.asarray(sizes, np.int32))
 
@@ -44,16 +44,16 @@ class Space:
         return jnp.ravel_multi_index(tuple(x.ravel()), self.shape, mode="clip")
 
     def checked(self, name: str, x: Any, mask: jax.Array | bool) -> jax.Array:
-        x = jnp.asarray(x) if _checks.is_traced(x) else np.asarray(x)
-        _checks.check_shape(name, x, np.shape(mask) + self.sizes.shape)
-        return _checks.as_indices(name, x, self.sizes, used=mask)
+        x = jnp.asarray(x) if checks.is_traced(x) else np.asarray(x)
+        checks.check_shape(name, x, np.shape(mask) + self.sizes.shape)
+        return checks.as_indices(name, x, self.sizes, used=mask)
 
 
 def discrete_model(space: Space, init: Callable[[], PyTree], step: Step) -> DensityModel:
     @jax.jit
     def screened_step(state: PyTree, item: tuple[jax.Array, Any]) -> tuple[PyTree, Recoding]:
         x, mask = item
-        valid = _checks.in_range(x, space.sizes).all()
+        valid = checks.in_range(x, space.sizes).all()
         state, recoding = step(state, jnp.where(valid, x, 0), valid & mask)
         return state, screened(recoding, valid=valid, mask=mask)
 

@@ -6,8 +6,14 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, all_finite, pytree_dataclass, strongly_typed, tree_where
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import (
+    PyTree,
+    all_finite,
+    pytree_dataclass,
+    strongly_typed,
+    tree_where,
+)
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel, mask_for, screened
 from pseudocount_jax.errors import InputError
@@ -57,8 +63,8 @@ def from_log_prob(
     """
     if not hasattr(optimiser, "update"):
         raise InputError(f"optimiser must be one such as optax.sgd(0.01), not {optimiser!r}.")
-    volume = _checks.as_number(
-        "bin_volume", 1 if bin_volume is None else bin_volume, _checks.POSITIVE
+    volume = checks.as_number(
+        "bin_volume", 1 if bin_volume is None else bin_volume, checks.POSITIVE
     )
 
     def checked(name: str, xs: Any, mask: Any) -> jax.Array:

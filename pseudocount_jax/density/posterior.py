@@ -8,7 +8,7 @@ import math
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.counts import Recoding
 
 

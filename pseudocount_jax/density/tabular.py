@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel, screened
 from pseudocount_jax.density.discrete import Space, discrete_model, recode_counts
@@ -56,7 +56,7 @@ def dirichlet(prior: ArrayLike) -> DensityModel:
     Args:
         prior: φ, as [states] weights. Give [states, actions] weights to count pairs x = [s, a].
     """
-    weights = _checks.as_weights("prior", prior)
+    weights = checks.as_weights("prior", prior)
     sizes = weights.shape if weights.ndim != 1 else len(weights)
     return _count_model(Space.of("The prior's shape", sizes), weights)
 
@@ -78,7 +78,7 @@ def step_size(
     rate_at = schedule if callable(schedule) else lambda n: schedule
     with jax.ensure_compile_time_eval():
         first_rate = rate_at(jnp.float32(1))
-        if not _checks.is_traced(first_rate) and not 0 <= first_rate <= 1:
+        if not checks.is_traced(first_rate) and not 0 <= first_rate <= 1:
             raise InputError(f"Step sizes must lie in [0, 1], and the first is {first_rate}.")
 
     def init() -> StepSizeState:
@@ -121,7 +121,7 @@ def _count_model(space: Space, prior: np.ndarray) -> DensityModel:
         return CountsState(counts=jnp.zeros(len(prior), jnp.int32), total=jnp.zeros((), jnp.int32))
 
     def step(state: CountsState, x: jax.Array, learn: jax.Array) -> tuple[CountsState, Recoding]:
-        _checks.check_shape("For one seed of this model, state.counts", state.counts, prior.shape)
+        checks.check_shape("For one seed of this model, state.counts", state.counts, prior.shape)
         index = space.flat_index(x)
         count = state.counts[index]
         own_prior, others_prior = jnp.asarray(priors)[index]

@@ -9,20 +9,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass, tree_where
-from pseudocount_jax._settings import Settings, count, optional, setting
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, tree_where
+from pseudocount_jax._common.readers import (
+    Count,
+)
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.bonus import Transition
 from pseudocount_jax.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TaskConfig(Settings):
-    """A setting that is None keeps the package's own value."""
+    """A setting that is None keeps the package's own value.
 
-    max_episode_steps: int | None = setting(
-        None, optional(count()), "steps after which an episode is cut short"
-    )
+    Attributes:
+        max_episode_steps: steps after which an episode is cut short.
+    """
+
+    max_episode_steps: Count | None = None
 
 
 @pytree_dataclass
@@ -85,7 +90,7 @@ class Environment:
         frames_per_step: the emulator frames in one step of one environment.
         num_rooms: a bound on `TimeStep.room`, or 0 where there are no rooms.
         host_bytes: the memory that a seed needs outside JAX.
-        demonstration: a route for self-imitation to draw on too. `--from-route` sets it.
+        demonstration: a route for self-imitation to draw on too. `from_route` sets it.
     """
 
     reset: Callable[[jax.Array], tuple[PyTree, TimeStep]]
@@ -112,7 +117,7 @@ class Environment:
             raise InputError("Give num_actions for discrete actions, or else action_size.")
 
     def zero_actions(self, *shape: int) -> jax.Array:
-        """Actions [*shape] of the right dtype, to trace with."""
+        """Actions of that shape and the right dtype, to trace with."""
         if self.action_size:
             return jnp.zeros((*shape, self.action_size), jnp.float32)
         return jnp.zeros(shape, jnp.int32)
@@ -148,9 +153,9 @@ def safe_actions(
     actions: ArrayLike, num_envs: int, num_actions: int
 ) -> tuple[jax.Array, jax.Array]:
     """The actions as int32, with 0 for any that is out of range, and which were in range."""
-    _checks.check_shape("actions", actions, (num_envs,))
-    actions = _checks.as_indices("actions", actions, num_actions)
-    valid = _checks.in_range(actions, num_actions)
+    checks.check_shape("actions", actions, (num_envs,))
+    actions = checks.as_indices("actions", actions, num_actions)
+    valid = checks.in_range(actions, num_actions)
     return jnp.where(valid, actions, 0), valid
 
 
@@ -158,7 +163,7 @@ def checked_actions(env: Environment, actions: ArrayLike) -> tuple[jax.Array, ja
     """As `safe_actions`, for either kind. A continuous one is clipped, and must be finite."""
     if not env.action_size:
         return safe_actions(actions, env.num_envs, env.num_actions)
-    _checks.check_shape("actions", actions, (env.num_envs, env.action_size))
-    actions = _checks.as_numbers("actions", actions, _checks.FINITE).astype(jnp.float32)
+    checks.check_shape("actions", actions, (env.num_envs, env.action_size))
+    actions = checks.as_numbers("actions", actions, checks.FINITE).astype(jnp.float32)
     valid = ~jnp.isnan(actions).any(axis=1)
     return as_executed(jnp.where(valid[:, None], actions, 0)), valid

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 
-class Cells(NamedTuple):
+class CellCode(NamedTuple):
     sizes: tuple[int, ...]  # how many categories each layer of a cell has
 
     def one_hot(self, view: jax.Array) -> jax.Array:
@@ -28,4 +28,4 @@ class Cells(NamedTuple):
 
 
 # Object, colour, and whether a door is open, closed or locked. navix has the same.
-MINIGRID_CELLS = Cells((11, 6, 3))
+MINIGRID_CELLS = CellCode((11, 6, 3))

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
 
-from pseudocount_jax._checks import check_size
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.checks import check_size
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.envs.seed_axis import call_for_all_seeds
 from pseudocount_jax.errors import InputError
 

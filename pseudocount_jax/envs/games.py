@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from types import ModuleType
 
-from pseudocount_jax._checks import import_extra, unknown_name
-from pseudocount_jax._legacy import is_legacy
+from pseudocount_jax._common.checks import import_extra, unknown_name
+from pseudocount_jax._common.legacy import is_legacy
 from pseudocount_jax.errors import InputError
 
 ROOM_BYTE = {"MontezumaRevenge": 3, "Venture": 90, "Hero": 28, "PrivateEye": 92}
@@ -67,7 +67,7 @@ def game_among(roms: Iterable[str], name: str, also_suggest: Iterable[str] = ())
     if game := games.get(game_key(_OTHER_SETTINGS.sub("", str(name).strip().lower()))):
         raise InputError(
             f"{name!r} asks for settings that are not applied here. Use {game!r}: games run from"
-            " pixels with a frame skip of 4, and with sticky actions unless --sticky-actions is 0."
+            " pixels with a frame skip of 4, and with sticky actions unless `sticky_actions` is 0."
         )
     raise unknown_name("game", name, [*games.values(), *also_suggest])
 

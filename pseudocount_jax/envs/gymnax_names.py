@@ -3,7 +3,7 @@
 import re
 from types import ModuleType
 
-from pseudocount_jax._checks import import_extra, unknown_name
+from pseudocount_jax._common.checks import import_extra, unknown_name
 from pseudocount_jax.envs.package_names import name_key
 
 # Those known by their bare names too. MinAtar's bare names are Atari's.

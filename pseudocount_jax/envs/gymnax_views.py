@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._checks import is_bounded
+from pseudocount_jax._common.checks import is_bounded
 from pseudocount_jax.envs.pictures import VECTOR_LEVELS, planes_picture, row_picture
 from pseudocount_jax.errors import InputError
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax.envs._from_functions import from_functions
 from pseudocount_jax.envs.base import Environment
 from pseudocount_jax.envs.cells import MINIGRID_CELLS
+from pseudocount_jax.envs.from_functions import from_functions
 from pseudocount_jax.envs.multiroom_layouts import HEADINGS, SIDE, Rooms, draw_rooms
 
 STEPS_A_ROOM = 20

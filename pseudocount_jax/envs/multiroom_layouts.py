@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import tree_where
+from pseudocount_jax._common.pytree import tree_where
 
 SIDE, SMALLEST = 25, 4
 HEADINGS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.int32)  # east, south, west and north

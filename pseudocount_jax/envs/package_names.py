@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from types import ModuleType
 
-from pseudocount_jax._checks import import_extra, unknown_name
+from pseudocount_jax._common.checks import import_extra, unknown_name
 from pseudocount_jax.errors import InputError
 
 XMINIGRID_PREFIX = "xminigrid/"  # its own names are MiniGrid's, and its scores are not

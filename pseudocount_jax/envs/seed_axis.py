@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._turns import for_each_seed
-from pseudocount_jax._when_compiled import chosen_when_compiled
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._xla.turns import for_each_seed
+from pseudocount_jax._xla.when_compiled import chosen_when_compiled
 from pseudocount_jax.errors import InputError
 
 

@@ -15,7 +15,7 @@ from pseudocount_jax.bonus.sketch import widened
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import draft_of
-from pseudocount_jax.folder.migrations import arrays_to_derive, zeroed_arrays
+from pseudocount_jax.folder.migrations import arrays_to_derive, stored_names, zeroed_arrays
 from pseudocount_jax.folder.positions import (
     Position,
     checkpoint_path,
@@ -64,8 +64,11 @@ def load_checkpoint(
         if (position.seed, position.frame) != (seed, frame):
             raise ValueError(f"it holds seed {position.seed} at frame {position.frame}")
         derived = arrays_to_derive(folder, position, version) | zeroed_arrays(like, version)
-        arrays = load_arrays(path / layout.ARRAYS, like.keys() - derived.keys(), version)
-        arrays |= {name: derived[name] for name in like.keys() & derived.keys()}
+        names = stored_names(like, version)
+        read = load_arrays(
+            path / layout.ARRAYS, map(names.__getitem__, like.keys() - derived), version
+        )
+        arrays = {name: derived[name] if name in derived else read[names[name]] for name in like}
         for name, wanted in like.items():
             if name.endswith("sketch.cells"):  # a run that was extended has a larger one
                 arrays[name] = widened(arrays[name], wanted.shape[-1])

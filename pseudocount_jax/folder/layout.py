@@ -32,7 +32,9 @@ DRAFT = ".part"
 SWEEP = "sweep.json"
 JOBS = "jobs"
 
-# A bandit experiment's folder has these beside its config.
+# A bandit experiment's folder has these beside its config. RECORDS holds <index>.npz for each
+# algorithm that has finished.
+RECORDS = "records"
 BANDITS = "bandits.csv"
 POTENTIAL_FIGURE = "potential.png"
 REGRET_FIGURE = "regret.png"

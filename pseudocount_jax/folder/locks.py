@@ -53,7 +53,7 @@ def claim(folder: Path, host: int = 0) -> Iterator[None]:
             except filelock.Timeout:
                 raise InputError(
                     f"Another process is running in {folder}. Stop it, wait, or choose another"
-                    " --out."
+                    " `out`."
                 ) from None
         yield
 

@@ -9,10 +9,20 @@ import numpy as np
 
 from pseudocount_jax.envs.names import ATARI, suite_of
 from pseudocount_jax.folder.positions import Position
-from pseudocount_jax.folder.settings import read_settings
+from pseudocount_jax.folder.settings import Stored
 
 _FORMAT_1_FRAME_SKIP = 4
+# Those of a run along a route, with their names before format 3.
+_RENAMED = {
+    "actor.env.start_points": "actor.env.marks",
+    "actor.env.goals.segment": "actor.env.goals.leg",
+}
 _NEW_IN_FORMAT_3 = re.compile(r"\.(beyond\.(counts|totals)|archive\.fullness)$")
+
+
+def stored_names(like: Mapping[str, Any], version: int) -> dict[str, str]:
+    renamed = _RENAMED if version < 3 and _RENAMED.keys() <= like.keys() else {}
+    return {name: renamed.get(name, name) for name in like}
 
 
 def zeroed_arrays(like: Mapping[str, Any], version: int) -> dict[str, np.ndarray]:
@@ -26,7 +36,7 @@ def arrays_to_derive(folder: Path, position: Position, version: int) -> dict[str
     if version > 1:
         return {}
     # Format 1's clock counted reset steps too. The frame tells how many were transitions.
-    settings = read_settings(folder)
+    settings = Stored.read(folder).settings
     skip = _FORMAT_1_FRAME_SKIP if suite_of(settings["env"]) == ATARI else 1
     rollouts, spare = divmod(
         position.frame // skip, settings["rollout_steps"] * settings["num_envs"]

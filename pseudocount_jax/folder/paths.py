@@ -40,7 +40,7 @@ def user_path(name: str, given: Any, *, room: int = 0) -> Path:
 
 
 def output_folder(given: Any, *, room: int = 0) -> Path:
-    return user_path("The folder (--out)", given, room=_ROOM_INSIDE + room)
+    return user_path("`out`", given, room=_ROOM_INSIDE + room)
 
 
 @contextlib.contextmanager

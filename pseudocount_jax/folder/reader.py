@@ -16,7 +16,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import integrity, layout
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import failed_positions, saved_positions
-from pseudocount_jax.folder.settings import read_code, read_settings, seeds_of
+from pseudocount_jax.folder.settings import Stored, seeds_of
 from pseudocount_jax.folder.tables import read_table
 
 # A seed's score is its mean over this many of its latest episodes.
@@ -116,8 +116,11 @@ def load(folder: str | os.PathLike[str]) -> Results:
     Raises:
         InputError: if a table no longer holds what the run wrote. Saving it again does no harm.
     """
-    folder = user_path("The run's folder", folder)
-    settings = read_settings(folder)
+    return results_in(Stored.read(user_path("The run's folder", folder)))
+
+
+def results_in(stored: Stored) -> Results:
+    folder, settings = stored.folder, stored.settings
     # Before the tables, which a live run writes first.
     finish, positions = read_finish(folder), saved_positions(folder)
     positions = {seed: positions[seed] for seed in seeds_of(settings) if seed in positions}
@@ -127,13 +130,12 @@ def load(folder: str | os.PathLike[str]) -> Results:
     integrity.check_no_repeats(folder / layout.EPISODES, episodes)
     if finish and "tables" not in finish:
         _check_format_1_finish(folder, episodes, metrics, finish, seeds_of(settings))
-    return _results(folder, settings, episodes, metrics)
+    return _results(stored, episodes, metrics)
 
 
-def load_unchecked(folder: Path) -> Results:
+def unchecked_results(stored: Stored) -> Results:
     """For the run that is writing the folder."""
-    settings = read_settings(folder)
-    return _results(folder, settings, *_read_tables(folder, settings))
+    return _results(stored, *_read_tables(stored.folder, stored.settings))
 
 
 def _read_tables(folder: Path, settings: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -143,16 +145,14 @@ def _read_tables(folder: Path, settings: dict[str, Any]) -> tuple[pd.DataFrame, 
     )
 
 
-def _results(
-    folder: Path, settings: dict[str, Any], episodes: pd.DataFrame, metrics: pd.DataFrame
-) -> Results:
+def _results(stored: Stored, episodes: pd.DataFrame, metrics: pd.DataFrame) -> Results:
     return Results(
-        folder=folder,
-        settings=settings,
+        folder=stored.folder,
+        settings=stored.settings,
         episodes={name: episodes[name].to_numpy() for name in episodes},
         metrics={name: metrics[name].to_numpy() for name in metrics},
-        failures={seed: str(at.failure) for seed, at in failed_positions(folder).items()},
-        code_hashes=read_code(folder),
+        failures={seed: str(at.failure) for seed, at in failed_positions(stored.folder).items()},
+        code_hashes=stored.code,
     )
 
 
@@ -169,7 +169,7 @@ def _check_format_1_finish(
 
 
 def finished_frames(folder: Path) -> int:
-    """The --frames that the run last finished, or 0."""
+    """The `frames` that the run last finished, or 0."""
     return read_finish(folder).get("frames", 0)
 
 

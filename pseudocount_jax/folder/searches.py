@@ -17,7 +17,7 @@ from pseudocount_jax.folder.positions import (
     saved_positions,
 )
 from pseudocount_jax.folder.reader import SeedResults, read_finish
-from pseudocount_jax.folder.settings import read_code, read_search_settings, seeds_of
+from pseudocount_jax.folder.settings import SEARCH, Stored, seeds_of
 from pseudocount_jax.folder.tables import append_rows, read_table, write_table
 from pseudocount_jax.folder.writer import ResumableWriter
 
@@ -69,8 +69,11 @@ def load_search(folder: str | os.PathLike[str]) -> SearchResults:
     Raises:
         InputError: if search.csv no longer holds what the search wrote.
     """
-    folder = user_path("The search's folder", folder)
-    settings = read_search_settings(folder)
+    return search_results_in(Stored.read(user_path("The search's folder", folder), SEARCH))
+
+
+def search_results_in(stored: Stored) -> SearchResults:
+    folder, settings = stored.folder, stored.settings
     # Before the table, which a live search writes first.
     finish, positions = read_finish(folder), saved_positions(folder)
     table = read_table(folder / layout.SEARCH, layout.SEARCH_COLUMNS, seeds_of(settings))
@@ -80,7 +83,7 @@ def load_search(folder: str | os.PathLike[str]) -> SearchResults:
         settings=settings,
         rows={name: table[name].to_numpy() for name in table},
         failures={seed: str(at.failure) for seed, at in failed_positions(folder).items()},
-        code_hashes=read_code(folder),
+        code_hashes=stored.code,
     )
 
 

@@ -1,29 +1,31 @@
-"""A run's settings, as its config.json keeps them."""
+"""A job's settings, as its config.json keeps them."""
 
+import dataclasses
+import functools
 import importlib.metadata
 import json
 import platform
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pseudocount_jax._legacy import LEGACY
-from pseudocount_jax._version import __version__
-from pseudocount_jax.envs.names import GYMNAX, suite_of
+from pseudocount_jax import __version__
+from pseudocount_jax._common.legacy import LEGACY
+from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import write_json
 from pseudocount_jax.folder.legacy import would_differ
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.parts.bonuses import BONUSES
+from pseudocount_jax.parts.envs import SUITES
+from pseudocount_jax.parts.expressions import our_bonuses_in
 
 # The settings that say where a run goes and what it logs. They change at most its rounding.
 INCIDENTAL = (
     "label", "log_every", "tensorboard", "checkpoint_every", "devices", "group_size", "memory_gb",
     "cts_backend", "allow_changed_code",
 )  # fmt: skip
-# These say which run it is, and no preset fills them in.
-CHOICES = ("env", "agent", "bonus", "preset", "seeds", "first_seed")
-SEARCH_INCIDENTAL = (*INCIDENTAL, "workers")
-SEARCH_CHOICES = ("env", "novelty", "seeds", "first_seed")
 # The key that lists the settings which the user left to the preset.
 FROM_PRESET = "from_preset"
 # The key that lists, for each of the user's factories, the fingerprints that it was trained with.
@@ -36,78 +38,146 @@ PARTS = ("env", "bonus", "network")
 FROM_ROUTE = "from_route"
 UNSTORED: dict[str, Any] = {FROM_ROUTE: None}
 
-_ANY_AGENT = {"reward_clip": 1.0, "bonus_only": False}
-_ON_POLICY = {
-    "bonus_head": False,
-    "imitation": 0.0,
-    "imitation_batch": 32,
-    "imitation_steps": 50000,
-    "recurrent": False,
-    "gru_size": 64,
-    "normalise_observations": None,
-    "normalise_rewards": None,
-}
-# By owner, each setting that a folder may lack, and the value at which a run does what it did
-# without the setting. Every new setting needs an entry, and no entry ever changes.
-WHEN_ABSENT: dict[tuple[str, str], dict[str, Any]] = {
-    ("agent", "ppo"): _ANY_AGENT | _ON_POLICY,
-    ("agent", "a2c"): _ANY_AGENT | _ON_POLICY,
-    ("agent", "dqn"): _ANY_AGENT,
-    ("suite", GYMNAX): {"memory_length": None},
-    ("bonus", "cts"): {"cts_nodes": 0},
-    ("bonus", "simhash"): {"simhash_exact": False},
+# A folder that lacks a setting ran at that setting's default, but for these, by bonus. Changing a
+# default needs an entry here, and no entry ever changes.
+WHEN_ABSENT: dict[str, dict[str, Any]] = {
+    "cts": {"cts_nodes": 0},
+    "simhash": {"simhash_exact": False},
+    "rnd": {"rnd_normalise": True},
 }
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "envpool")
 
 
-def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
-    installed = {
-        name: distribution.version
-        for name in _PACKAGES
-        for distribution in importlib.metadata.distributions(name=name)
-    }
-    versions = {"pseudocount-jax": __version__, "python": platform.python_version(), **installed}
-    config = {"format_version": layout.FORMAT_VERSION, **settings, "versions": versions}
-    write_json(folder / layout.CONFIG, config)
+class Kind(NamedTuple):
+    """Of job."""
+
+    name: str
+    command: str
+    readers: str
+    choices: tuple[str, ...]  # the settings that say which job it is, which no preset fills in
+    incidental: tuple[str, ...]
 
 
-def amend_config(folder: Path, changes: Mapping[str, Any]) -> None:
-    """Leaves the format and the versions as they were when the run was trained."""
-    write_json(folder / layout.CONFIG, _read_config(folder, ()) | dict(changes))
+_SEEDS = ("seeds", "first_seed")
+TRAINING = Kind(
+    "training run",
+    "train",
+    "pc.runs.load reads",
+    ("agent", "env", "bonus", "preset", *_SEEDS),
+    INCIDENTAL,
+)
+SEARCH = Kind(
+    "search",
+    "search",
+    "pc.runs.load_search and pc.report.compare_searches read",
+    ("novelty", "env", *_SEEDS),
+    (*INCIDENTAL, "workers"),
+)
+BANDITS = Kind(
+    "bandit experiment",
+    "bandits",
+    "pc.runs.bandits reads",
+    ("algorithms", "arms", *_SEEDS),
+    INCIDENTAL,
+)
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
-    return _settings_in(_read_config(folder))
+def kind_of(settings: Mapping[str, Any]) -> Kind:
+    return next((k for k in (TRAINING, SEARCH, BANDITS) if k.choices[0] in settings), TRAINING)
 
 
-def _settings_in(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: config[name] for name in config if name not in NOT_SETTINGS} | _absent(config)
+@dataclasses.dataclass(frozen=True)
+class Stored:
+    """A folder's config.json, as it was read or written."""
+
+    folder: Path
+    config: dict[str, Any]
+    stamp: tuple[int, int] | None = None  # of the file that was read
+
+    @classmethod
+    def read(cls, folder: Path, kind: Kind | None = TRAINING) -> "Stored":
+        """With no `kind`, any will do."""
+        try:
+            stamp, config = stamp_of(folder), json.loads((folder / layout.CONFIG).read_bytes())
+            layout.check_version(folder, config["format_version"])
+            found = kind_of(config)
+            if kind and found != kind and found.choices[0] in config:
+                raise InputError(
+                    f"{folder} holds a {found.name}, and not a {kind.name}. It goes on by"
+                    f" `pseudocount {found.command}`, and {found.readers} it."
+                )
+            needed = (*found.choices, "steps" if found == BANDITS else "frames")
+            if missing := [name for name in needed if name not in config]:
+                raise ValueError(f"it has no {missing[0]!r}")
+            seeds_of(config)
+            if not all(isinstance(each, list) for each in dict(config.get(CODE, {})).values()):
+                raise ValueError(f"its {CODE} are no lists")
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder} is no run folder: its {layout.CONFIG} is not that of a"
+                f" {(kind or TRAINING).name} ({error}). Give the folder that was the run's `out`."
+            ) from None
+        return cls(folder, config, stamp)
+
+    @classmethod
+    def of(cls, folder: Path, record: Mapping[str, Any]) -> "Stored":
+        """As this release would write it."""
+        installed = {
+            name: distribution.version
+            for name in _PACKAGES
+            for distribution in importlib.metadata.distributions(name=name)
+        }
+        versions = {
+            "pseudocount-jax": __version__,
+            "python": platform.python_version(),
+            **installed,
+        }
+        config = {"format_version": layout.FORMAT_VERSION, **record, "versions": versions}
+        return cls(folder, as_stored(config))
+
+    def write(self) -> None:
+        write_json(self.folder / layout.CONFIG, self.config)
+
+    def amended(self, changes: Mapping[str, Any]) -> "Stored":
+        """Leaves the format and the versions as they were when the job ran."""
+        (stored := Stored(self.folder, self.config | as_stored(changes))).write()
+        return stored
+
+    @functools.cached_property
+    def settings(self) -> dict[str, Any]:
+        own = {name: value for name, value in self.config.items() if name not in NOT_SETTINGS}
+        return own | _absent(self.config)
+
+    @property
+    def code(self) -> dict[str, list[str]]:
+        return self.config.get(CODE, {})
+
+    @property
+    def from_preset(self) -> set[str]:
+        """The settings that the job's command did not give. In format 1, any may be so."""
+        absent = self.settings.keys() - self.config.keys()
+        return {*self.config.get(FROM_PRESET, self.config.keys() - {"frames"}), *absent}
+
+
+def stamp_of(folder: Path) -> tuple[int, int]:
+    """It changes whenever the folder's config is written."""
+    about = (folder / layout.CONFIG).stat()
+    return about.st_mtime_ns, about.st_size
+
+
+def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With lists for tuples, and plain text for the names of factories."""
+    return json.loads(json.dumps(settings))
 
 
 def is_search(folder: Path) -> bool:
     """False too if the config cannot be read, which reading its settings then explains."""
     try:
-        return _is_of_search(_read_config(folder, ()))
+        return kind_of(Stored.read(folder, None).config) == SEARCH
     except InputError:
         return False
-
-
-def _is_of_search(config: Mapping[str, Any]) -> bool:
-    return "novelty" in config and "agent" not in config
-
-
-def read_search_settings(folder: Path) -> dict[str, Any]:
-    return _settings_in(_read_config(folder, SEARCH_CHOICES))
-
-
-def read_code(folder: Path) -> dict[str, list[str]]:
-    return _read_config(folder, ()).get(CODE, {})
-
-
-def left_to_preset(folder: Path, choices: tuple[str, ...] = CHOICES) -> set[str]:
-    """The settings that the run's command did not give. In format 1, any may be so."""
-    config = _read_config(folder, choices)
-    return {*config.get(FROM_PRESET, config.keys() - {"frames"}), *_absent(config)}
 
 
 def seeds_of(settings: Mapping[str, Any]) -> range:
@@ -116,45 +186,19 @@ def seeds_of(settings: Mapping[str, Any]) -> range:
 
 def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Runs that agree in these are trials of one method."""
-    others = (
-        "env",
-        "seeds",
-        "first_seed",
-        *(INCIDENTAL if "agent" in settings else SEARCH_INCIDENTAL),
-    )
+    others = ("env", *_SEEDS, *kind_of(settings).incidental)
     return {name: value for name, value in settings.items() if name not in others}
 
 
 def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
-    owners = {**config, "suite": suite_of(config["env"])}
-    return ({} if LEGACY in config else {LEGACY: would_differ(config)}) | {
-        name: value
-        for (kind, owner), values in WHEN_ABSENT.items()
-        for name, value in values.items()
-        if owners.get(kind) == owner and name not in config
-    }
-
-
-def _read_config(folder: Path, choices: tuple[str, ...] = CHOICES) -> dict[str, Any]:
-    try:
-        config = json.loads((folder / layout.CONFIG).read_bytes())
-        layout.check_version(folder, config["format_version"])
-        if choices == CHOICES and _is_of_search(config):
-            raise InputError(
-                f"{folder} holds a search, and not a training run. It goes on by `pseudocount"
-                " search`, and pc.runs.load_search and pc.report.compare_searches read it."
-            )
-        if missing := [name for name in (*choices, "frames") if name not in config]:
-            raise ValueError(f"it has no {missing[0]!r}")
-        seeds_of(config)
-        if not all(isinstance(each, list) for each in dict(config.get(CODE, {})).values()):
-            raise ValueError(f"its {CODE} are no lists")
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        kind = "search" if choices == SEARCH_CHOICES else "training run"
-        raise InputError(
-            f"{folder} is no run folder: its {layout.CONFIG} is not that of a {kind}"
-            f" ({error}). Give the folder that was the run's --out."
-        ) from None
-    return config
+    """The settings that are newer than the folder, at the values that it ran with."""
+    if (kind := kind_of(config)) == BANDITS:
+        return {}
+    bonuses = our_bonuses_in(str(config["bonus" if kind == TRAINING else "novelty"]))
+    parts = [*map(BONUSES.get, bonuses), AGENTS.get(str(config.get("agent")))]
+    parts += [SUITES.get(suite_of(config["env"]))] * (kind == TRAINING)
+    values = {n: s.default for part in filter(None, parts) for n, s in part.settings.items()}
+    for bonus in bonuses:
+        values |= WHEN_ABSENT.get(bonus, {})
+    values |= {} if LEGACY in config else {LEGACY: would_differ(config)}
+    return as_stored({name: value for name, value in values.items() if name not in config})

@@ -40,7 +40,7 @@ def read_listings(out: Path) -> list[Listing]:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{out} is no sweep folder: its {layout.SWEEP} cannot be read ({error})."
-            " Give the folder that was the sweep's --out."
+            " Give the folder that was the sweep's `out`."
         ) from None
 
 

@@ -1,5 +1,6 @@
 """Makes a run folder, and fills it as the run goes."""
 
+import abc
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import integrity, layout
 from pseudocount_jax.folder.checkpoints import discard_later, save_checkpoint
 from pseudocount_jax.folder.files import replacing, sync, write_json
-from pseudocount_jax.folder.locks import claim, tables_lock
+from pseudocount_jax.folder.locks import tables_lock
 from pseudocount_jax.folder.positions import (
     Position,
     failure_path,
@@ -22,12 +23,12 @@ from pseudocount_jax.folder.positions import (
     write_position,
 )
 from pseudocount_jax.folder.reader import read_finish
-from pseudocount_jax.folder.settings import seeds_of, write_settings
+from pseudocount_jax.folder.settings import Stored, seeds_of
 from pseudocount_jax.folder.tables import append_rows, columns_of, read_table, write_table
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Entries:
+class NewRows:
     """What one seed adds to the folder: new rows by column, and better frames by room."""
 
     seed: int
@@ -49,14 +50,14 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another `out`."
         ) from None
 
 
 def occupied(folder: Path) -> InputError:
     return InputError(
         f"{folder} already exists and is not an empty folder. A run never overwrites"
-        " anything: choose another --out."
+        " anything: choose another `out`."
     )
 
 
@@ -64,34 +65,32 @@ def _is_reported(column: str) -> bool:
     return column.startswith(layout.BONUS_PREFIX)
 
 
-class Writer:
+@contextlib.contextmanager
+def clear_write_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except ChildProcessError:  # an OSError, though no fault of the disk's
+        raise
+    except OSError as error:
+        raise OSError(
+            f"Cannot write {error.filename or folder}: {error.strerror or error}. Earlier"
+            " checkpoints are kept. Make room or allow writing, and the same command resumes."
+        ) from error
+
+
+class Writer(abc.ABC):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self.folder = folder
-        self._settings = settings
+        self.folder, self.stored, self._settings = folder, Stored.of(folder, settings), settings
+
+    @abc.abstractmethod
+    def start_from(self, positions: Mapping[int, Position]) -> None: ...
+
+    @abc.abstractmethod
+    def finish(self) -> None: ...
 
     def replace_figure(self, name: str, figure: Figure) -> None:
         with replacing(self.folder / name) as file:
             figure.savefig(file, format="png")
-
-
-class NewFolder(Writer):
-    """A new or empty folder, for an experiment that is not resumed."""
-
-    @contextlib.contextmanager
-    def taken(self) -> Iterator[None]:
-        if not is_vacant(self.folder):
-            raise occupied(self.folder)
-        make_folder(self.folder)
-        with claim(self.folder):
-            if not is_vacant(self.folder):
-                raise occupied(self.folder)
-            yield
-
-    def replace_table(self, name: str, table: pd.DataFrame) -> None:
-        """The settings go in only with a result, so that a failed start leaves the folder free."""
-        write_settings(self.folder, self._settings)
-        with replacing(self.folder / name) as file:
-            table.to_csv(file, index=False, float_format="%.7g", lineterminator="\n")
 
 
 class ResumableWriter(Writer):
@@ -102,7 +101,7 @@ class ResumableWriter(Writer):
     def start_from(self, positions: Mapping[int, Position]) -> None:
         """Takes the folder back to each seed's position, or refuses before it changes anything."""
         tables = {name: self._rows_up_to(name, positions) for name in self._columns}
-        write_settings(self.folder, self._settings)
+        self.stored.write()
         (self.folder / layout.FINISHED).unlink(missing_ok=True)
         discard_later(self.folder, positions)
         for name, table in tables.items():
@@ -193,7 +192,7 @@ class RunWriter(ResumableWriter):
             layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *diagnostics])),
         }
 
-    def append(self, entries: Sequence[Entries]) -> None:
+    def append(self, entries: Sequence[NewRows]) -> None:
         episodes = {
             column: np.concatenate([of_seed.episodes[column] for of_seed in entries])
             for column in self._columns[layout.EPISODES]

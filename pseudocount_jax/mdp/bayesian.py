@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._random import ROUNDING, random_argmax
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._common.random import ROUNDING, random_argmax
 from pseudocount_jax.mdp.beliefs import Belief
 from pseudocount_jax.mdp.candidates import candidate_maker
 from pseudocount_jax.mdp.planning import action_values
@@ -47,8 +47,8 @@ def psrl(prior: Belief, *, discount: ArrayLike = 0.95, resample_every: int = 50)
     `resample_every` steps must be enough to reach what a draw promises: a few times 1/(1 − γ).
     The posterior is the state's `belief`.
     """
-    gamma = _checks.as_number("discount", discount, _checks.OPEN_UNIT)
-    period = _checks.check_size("resample_every", resample_every)
+    gamma = checks.as_number("discount", discount, checks.OPEN_UNIT)
+    period = checks.check_size("resample_every", resample_every)
 
     def plan(belief: Belief, key: jax.Array) -> jax.Array:
         drawn = belief.sample(key, 1)
@@ -62,7 +62,7 @@ def psrl(prior: Belief, *, discount: ArrayLike = 0.95, resample_every: int = 50)
         state = as_state(state, prior.shape)
         is_spoilt = jnp.isnan(agent_state.belief.paid.total.sum() + agent_state.values.sum())
         action = random_argmax(key, agent_state.values[state], ROUNDING)
-        return jnp.where(_checks.in_range(state, prior.shape[0]) & ~is_spoilt, action, -1)
+        return jnp.where(checks.in_range(state, prior.shape[0]) & ~is_spoilt, action, -1)
 
     def update(state: PSRLState, transition: History) -> PSRLState:
         # The steps only time and key the draws, which would stop if they could not wrap around.

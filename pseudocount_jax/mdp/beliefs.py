@@ -13,11 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._checks import POSITIVE, UNIT
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._random import log_gamma
-from pseudocount_jax._tally import Tally
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.checks import POSITIVE, UNIT
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._common.random import log_gamma
+from pseudocount_jax._common.tally import Tally
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.problems import MDP
 from pseudocount_jax.mdp.simulation import History, transition_index, with_arrival
@@ -39,7 +39,7 @@ class Belief:
     def observe(self, transition: History) -> Self:
         """The posterior after one more transition. A traced one out of range gives NaN later."""
         index, is_valid = transition_index(transition, self.shape)
-        reward = _checks.as_number("reward", transition.reward, UNIT)
+        reward = checks.as_number("reward", transition.reward, UNIT)
         paid = self.paid.add(jnp.where(is_valid, index[0] * self.shape[1] + index[1], -1), reward)
         return dataclasses.replace(self, arrivals=with_arrival(self.arrivals, index), paid=paid)
 
@@ -105,8 +105,8 @@ def finite_prior(mdps: Sequence[MDP], weights: ArrayLike | None = None) -> Finit
             f"Give one or more MDPs with equal (states, actions); found {sorted(shapes)}."
         )
     weights = np.full(len(mdps), 1 / len(mdps)) if weights is None else weights
-    weights = _checks.as_probabilities("weights", weights)
-    _checks.check_shape("weights", weights, (len(mdps),))
+    weights = checks.as_probabilities("weights", weights)
+    checks.check_shape("weights", weights, (len(mdps),))
     stacked = jax.tree.map(lambda *fields: jnp.stack(fields), *mdps)
     return FiniteBelief(mdps=stacked, prior_weights=weights, **_nothing_seen(*shapes.pop()))
 
@@ -129,13 +129,13 @@ def dirichlet_prior(
         alpha: the weight on a reward of 1: one number, or [S, A].
         beta: the weight on a reward of 0, likewise.
     """
-    size = _checks.check_size("num_states", num_states)
-    shape = size, _checks.check_size("num_actions", num_actions)
+    size = checks.check_size("num_states", num_states)
+    shape = size, checks.check_size("num_actions", num_actions)
 
     def spread(name: str, weights: ArrayLike, full_shape: tuple[int, ...]) -> jax.Array:
-        weights = _checks.as_numbers(name, weights, POSITIVE)
+        weights = checks.as_numbers(name, weights, POSITIVE)
         if weights.ndim:
-            _checks.check_shape(name, weights, full_shape)
+            checks.check_shape(name, weights, full_shape)
         return jnp.broadcast_to(weights, full_shape).reshape(*shape, -1)
 
     parts = [

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import pytree_dataclass, static_field
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import pytree_dataclass, static_field
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.beliefs import Belief, FiniteBelief
 from pseudocount_jax.mdp.planning import action_values, policy_values
 from pseudocount_jax.mdp.problems import MDP
-from pseudocount_jax.potential._finite import weighted_potential
-from pseudocount_jax.potential._sampled import Estimate, sample_estimate
+from pseudocount_jax.potential.finite import weighted_potential
+from pseudocount_jax.potential.sampled import Estimate, sample_estimate
 
 
 @pytree_dataclass
@@ -47,19 +47,19 @@ class Candidates:
         return self._at(state, shares.sum(axis=(1, 2)) - now)
 
     def _at(self, state: jax.Array, result: jax.Array) -> jax.Array:
-        return jnp.where(_checks.in_range(state, len(self.values)), result, jnp.nan)
+        return jnp.where(checks.in_range(state, len(self.values)), result, jnp.nan)
 
 
 def candidate_maker(
     prior: Belief, discount: ArrayLike, num_samples: int | None, default_samples: int
 ) -> Callable[[Belief, jax.Array | None], Candidates]:
     """`(posterior, key) -> Candidates`. A finite class is valued once, unless it is sampled."""
-    gamma = _checks.as_number("discount", discount, _checks.OPEN_UNIT)
+    gamma = checks.as_number("discount", discount, checks.OPEN_UNIT)
     if isinstance(prior, FiniteBelief) and num_samples is None:
         values = _cross_values(prior.mdps, gamma)
         return functools.partial(_whole_class, values)
     count = default_samples if num_samples is None else num_samples
-    return functools.partial(_drawn, gamma, _checks.check_size("num_samples", count, minimum=2))
+    return functools.partial(_drawn, gamma, checks.check_size("num_samples", count, minimum=2))
 
 
 def _whole_class(values: jax.Array, belief: FiniteBelief, _: jax.Array | None) -> Candidates:

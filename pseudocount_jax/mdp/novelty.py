@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.forms import COUNT_FORMS, FORMS
 from pseudocount_jax.density import DensityModel
 

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 
 # Of the largest value: a few times float32's resolution.
 _TOLERANCE = 1e-6
@@ -29,8 +29,8 @@ def action_values(
         discount: γ, between 0 and 1. A traced γ outside that gives NaN.
         guess: [S, A] values to start from. Those of a similar MDP save most of the work.
     """
-    _checks.check_shape("transitions", transitions, rewards.shape + rewards.shape[:1])
-    _checks.check_fraction("discount", discount, ends=False)
+    checks.check_shape("transitions", transitions, rewards.shape + rewards.shape[:1])
+    checks.check_fraction("discount", discount, ends=False)
     discount = jnp.where((discount > 0) & (discount < 1), discount, jnp.nan)
 
     def backed_up(values: jax.Array) -> jax.Array:

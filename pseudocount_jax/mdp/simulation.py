@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import as_indices, check_shape, check_size, in_range
-from pseudocount_jax._numerics import MAX_COUNT
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.checks import as_indices, check_shape, check_size, in_range
+from pseudocount_jax._common.numerics import MAX_COUNT
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.mdp.problems import MDP
 

@@ -3,7 +3,7 @@
 A concrete argument out of range raises. A traced one makes the result NaN.
 """
 
-from pseudocount_jax.potential._bernoulli import (
+from pseudocount_jax.potential.bernoulli import (
     bernoulli,
     bernoulli_dearden,
     bernoulli_expected_loss,
@@ -11,13 +11,14 @@ from pseudocount_jax.potential._bernoulli import (
     bernoulli_lookahead,
     bernoulli_probability_best,
 )
-from pseudocount_jax.potential._finite import (
+from pseudocount_jax.potential.curves import Curve
+from pseudocount_jax.potential.finite import (
     finite,
     finite_dearden,
     finite_information_gain,
     posterior,
 )
-from pseudocount_jax.potential._gaussian import (
+from pseudocount_jax.potential.gaussian import (
     gaussian,
     gaussian_dearden,
     gaussian_expected_loss,
@@ -25,8 +26,7 @@ from pseudocount_jax.potential._gaussian import (
     gaussian_lookahead,
     gaussian_probability_best,
 )
-from pseudocount_jax.potential._sampled import Estimate, sampled
-from pseudocount_jax.potential.curves import Curve
+from pseudocount_jax.potential.sampled import Estimate, sampled
 
 __all__ = [
     "Curve",

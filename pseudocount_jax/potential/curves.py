@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax._checks import check_size, is_traced
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.checks import check_size, is_traced
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.errors import InputError
 
 RECORDS_PER_DECADE = 20

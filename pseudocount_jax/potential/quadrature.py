@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.polynomial import legendre
 
-from pseudocount_jax._numerics import exact_sum, vectorised_log1p
+from pseudocount_jax._common.numerics import exact_sum, vectorised_log1p
 
 # Where a bell is cut, in deviations from its centre. The right tail reaches further, because an
 # arm that is best once in 10¹² can still decide the look-ahead.

@@ -125,7 +125,7 @@ def _games_to_mix(
     unscaled = [game for game in by_game if game_key(game) not in baselines]
     for reason, games in (
         ("not every method has them", unshared),
-        ("they have no random and human score (see --baselines)", unscaled),
+        ("they have no random and human score (see `baselines`)", unscaled),
     ):
         if games:
             notes.append(f"Left out of the interquartile mean, as {reason}: {', '.join(games)}.")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
-from pseudocount_jax._settings import line_of_text
+from pseudocount_jax._common.readers import line_of_text
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.files import replacing
@@ -27,10 +27,10 @@ def load_all(
     if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
         raise InputError("Give one or more run or sweep folders, each as an argument of its own.")
     if labels is not None and np.shape(labels) != (len(folders),):
-        raise InputError(f"Give one of --labels for each of the {len(folders)} folders: {labels}.")
+        raise InputError(f"Give one of `labels` for each of the {len(folders)} folders: {labels}.")
     for index, folder in enumerate(folders):
         if not (runs := find_runs(folder)):
-            raise InputError(f"{folder} is no run folder and holds none. Give a run's --out.")
+            raise InputError(f"{folder} is no run folder and holds none. Give a run's `out`.")
         if unstarted := unstarted_runs(Path(folder).expanduser()):
             notes.append(f"Not started, in {folder}: {', '.join(unstarted)}.")
         for results in map(load, runs):
@@ -41,7 +41,7 @@ def load_all(
 def report_folder(given: Any) -> Path:
     if ((out := output_folder(given)) / layout.CONFIG).exists():
         raise InputError(
-            f"{out} is a run's own folder. Choose another --out, such as {out}/report."
+            f"{out} is a run's own folder. Choose another `out`, such as {out}/report."
         )
     return out
 

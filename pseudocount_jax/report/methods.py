@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pseudocount_jax._legacy import LEGACY
-from pseudocount_jax._settings import shortened
+from pseudocount_jax._common.legacy import LEGACY
+from pseudocount_jax._common.messages import shortened
 from pseudocount_jax.envs.names import names_code, suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.legacy import would_differ
@@ -49,7 +49,7 @@ def sort_into_methods(runs: Sequence[SeedResults]) -> dict[str, list[Pool]]:
     for label, namesakes in methods.items():
         if len({pool.suite for pool in namesakes}) < len(namesakes):
             first, second = (pool.runs[0].folder for pool in namesakes[:2])
-            raise InputError(f"{first} and {second} differ, yet are both {label!r}. Give --labels.")
+            raise InputError(f"{first} and {second} differ, yet are both {label!r}. Give `labels`.")
     return dict(methods)
 
 

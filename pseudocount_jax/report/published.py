@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pseudocount_jax._settings import count
+from pseudocount_jax._common.readers import count
 from pseudocount_jax.envs.games import loose_key
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.report import statistics

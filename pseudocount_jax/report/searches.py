@@ -11,13 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pseudocount_jax._settings import count
+from pseudocount_jax._common.readers import count
 from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.folder.searches import SearchResults, load_search
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.report import paper_figures, text
-from pseudocount_jax.report._known_world import GAME, pyramids
 from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder, save_figure
+from pseudocount_jax.report.known_world import GAME, pyramids
 from pseudocount_jax.report.methods import notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
 from pseudocount_jax.report.tasks import notes_on_tasks, with_tasks_apart

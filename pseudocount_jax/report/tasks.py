@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from pseudocount_jax._legacy import LEGACY
+from pseudocount_jax._common.legacy import LEGACY
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.report.folders import R

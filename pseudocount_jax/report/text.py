@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from pseudocount_jax._settings import shortened
+from pseudocount_jax._common.messages import shortened
 from pseudocount_jax.folder.reader import RECENT_EPISODES
 from pseudocount_jax.report.comparison import Comparison
 from pseudocount_jax.report.methods import Pool, differing

@@ -102,7 +102,7 @@ def gather_trials(
         if (most := max(t.reached.max() for t in cells.values())) > frames:
             notes.append(
                 f"Some seeds have reached {most:,} frames, but {game}, {label} only {frames:,}."
-                " --frames compares later, without those that are behind."
+                " `frames` compares later, without those that are behind."
             )
     behind = {cell: trials.reached < frames for cell, trials in cells.items()}
     leave_out(f"{frames:,} frames have not been reached", behind)

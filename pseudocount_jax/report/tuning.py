@@ -123,7 +123,7 @@ def _picked(
         return picking, dict.fromkeys(held_out.index, best)
     if tuning_seeds:
         raise InputError(
-            f"--tuning-seeds {tuning_seeds} leaves {best} no seed to be scored on, in {game}."
+            f"`tuning_seeds` {tuning_seeds} leaves {best} no seed to be scored on, in {game}."
             " Lower it, or run more seeds."
         )
     choices = ((seed, name) for seed in picking.index for name in _highest(picking.drop(seed))[:1])

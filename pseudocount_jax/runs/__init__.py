@@ -2,11 +2,11 @@
 
 from pseudocount_jax.folder import Results, load
 from pseudocount_jax.folder.searches import SearchResults, load_search
-from pseudocount_jax.runs.bandit.experiment import bandits
+from pseudocount_jax.runs.bandit.job import bandits
 from pseudocount_jax.runs.evaluation.play import Evaluation, evaluate
 from pseudocount_jax.runs.evaluation.trained import Trained, load_seed
-from pseudocount_jax.runs.searching.entry import search
-from pseudocount_jax.runs.training.entry import train
+from pseudocount_jax.runs.searching.job import search
+from pseudocount_jax.runs.training.job import train
 
 __all__ = [
     "Evaluation",

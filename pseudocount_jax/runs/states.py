@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._serialization import is_key
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._common.serialization import is_key
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.errors import InputError
 

@@ -1,8 +1,8 @@
 """Search from saved states, with any bonus as the measure of what is new."""
 
-from pseudocount_jax.search._cells import CellsConfig, by_cells
-from pseudocount_jax.search._novelty import NoveltyConfig, by_novelty, random_novelty
 from pseudocount_jax.search.base import Method
+from pseudocount_jax.search.cells import CellsConfig, by_cells
+from pseudocount_jax.search.novelty import NoveltyConfig, by_novelty, random_novelty
 from pseudocount_jax.search.rounds import Route, Searcher, SearchState, searcher
 
 __all__ = [

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus import Bonus, Transition, TransitionBonus
 from pseudocount_jax.bonus.diagnostics import fullness_of
 from pseudocount_jax.bonus.memory import with_rows
@@ -33,7 +33,7 @@ class Archive:
     bonus: PyTree
     rounds: jax.Array  # [] int32
     # [2] the most `overflow` and `memory_full` that the bonus has reported
-    fullness: jax.Array = dataclasses.field(default_factory=lambda: jnp.zeros(2, jnp.float32))
+    fullness: jax.Array
 
 
 def items_for(bonus: Bonus, steps: Transition) -> PyTree:
@@ -70,6 +70,7 @@ def opened(
     bonus: Bonus, key: jax.Array, root: Entries, item: PyTree, capacity: int, num_walks: int
 ) -> Archive:
     return Archive(
+        fullness=jnp.zeros(2, jnp.float32),
         slots=only(root, item, capacity),
         order=jnp.arange(capacity, dtype=jnp.int32),
         bonus=bonus.init(key, taken(item, 0), num_envs=num_walks),

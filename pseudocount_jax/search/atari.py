@@ -7,14 +7,18 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._settings import Settings, count, number, setting
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._common.readers import (
+    Fraction,
+    count,
+)
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.games import ROOM_BYTE, needs_reset, rom_of
 from pseudocount_jax.search import console
@@ -31,12 +35,18 @@ Order = Callable[[np.ndarray], Future]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GameConfig(Settings):
-    sticky_actions: float = setting(0.25, number(0, 1), "chance that a frame repeats the action")
-    max_episode_steps: int = setting(
-        LONGEST_ROUTE, count(1, LONGEST_ROUTE), "steps after which an episode is cut short"
-    )
+    """An Atari game, as a search plays it.
+
+    Attributes:
+        sticky_actions: chance that a frame repeats the action.
+        max_episode_steps: steps after which an episode is cut short.
+        past_death: the chance that a walk outlasts a lost life.
+    """
+
+    sticky_actions: Fraction = 0.25
+    max_episode_steps: Annotated[int, count(1, LONGEST_ROUTE)] = LONGEST_ROUTE
     # Most games take a life long after it was doomed, so at 0 a search can be stranded.
-    past_death: float = setting(0.25, number(0, 1), "the chance that a walk outlasts a lost life")
+    past_death: Fraction = 0.25
 
 
 @pytree_dataclass

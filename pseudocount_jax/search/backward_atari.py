@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pseudocount_jax.envs import AtariConfig, Environment, TimeStep
-from pseudocount_jax.envs._atari import EMULATOR_BYTES, STACK
+from pseudocount_jax.envs.atari import EMULATOR_BYTES, STACK
 from pseudocount_jax.envs.base import Demonstration, safe_actions
 from pseudocount_jax.envs.emulator import Emulator, emulator_seeds
 from pseudocount_jax.envs.games import ROOM_BYTE, needs_reset, rom_of

@@ -2,22 +2,38 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
-from pseudocount_jax._settings import Settings, count, number, setting
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.readers import (
+    Fraction,
+    count,
+)
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.bonus import Transition
+
+WalkSteps = Annotated[int, count(2, 10_000)]
+ArchiveSize = Annotated[int, count(2, 10**7)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WalkConfig(Settings):
-    walks: int = setting(8, count(1, 4096), "walks in a round")
-    walk_steps: int = setting(24, count(2, 10_000), "the most steps in a walk")
-    repeat: float = setting(0.88, number(0, 1), "the chance that a walk keeps its last action")
-    archive_size: int = setting(2048, count(2, 10**7), "the most states that are kept")
+    """The settings that every search has.
+
+    Attributes:
+        walks: walks in a round.
+        walk_steps: the most steps in a walk.
+        repeat: the chance that a walk keeps its last action.
+        archive_size: the most states that are kept.
+    """
+
+    walks: Annotated[int, count(1, 4096)] = 8
+    walk_steps: WalkSteps = 24
+    repeat: Fraction = 0.88
+    archive_size: ArchiveSize = 2048
 
 
 @pytree_dataclass

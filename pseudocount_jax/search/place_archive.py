@@ -6,7 +6,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.bonus.memory import with_rows
 from pseudocount_jax.search import places, ranking, scenes
 from pseudocount_jax.search.archive import Ranked, only, picks

@@ -5,9 +5,9 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import vectorised_log1p
-from pseudocount_jax._pytree import pytree_dataclass
-from pseudocount_jax._turns import in_turn_on_cpu, most_of_any_seed
+from pseudocount_jax._common.numerics import vectorised_log1p
+from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._xla.turns import in_turn_on_cpu, most_of_any_seed
 from pseudocount_jax.bonus.memory import with_rows
 
 LEVELS = 8

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import saturating_add
-from pseudocount_jax._pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import saturating_add
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.search._novelty import by_novelty
 from pseudocount_jax.search.base import Entries, Method, Plan, Walks, is_better, reached
+from pseudocount_jax.search.novelty import by_novelty
 
 # Atari's 30 minutes. Each entry of an archive has room for a whole route.
 LONGEST_ROUTE = 27_000
@@ -182,8 +182,8 @@ def searcher(
         return rounds.learn(state, plan, walk(env, plan, rounds.longest))
 
     def run(state: SearchState, rounds: int | jax.Array) -> SearchState:
-        if not _checks.is_traced(rounds):
-            _checks.check_size("rounds", np.asarray(rounds).tolist(), 0)
+        if not checks.is_traced(rounds):
+            checks.check_size("rounds", np.asarray(rounds).tolist(), 0)
         return jax.lax.fori_loop(0, rounds, lambda _, state: step(state), state)
 
     return Searcher(init, step, run)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common.pytree import pytree_dataclass
 
 # What moves covers less of the screen than this, and a change of scenery covers more.
 _SHARE_THAT_MAY_DIFFER = 0.06

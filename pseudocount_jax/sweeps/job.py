@@ -18,11 +18,11 @@ import submitit
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.positions import frames_by_seed
 from pseudocount_jax.folder.sweep import clear_ending, write_ending
+from pseudocount_jax.parts.envs import env_part
 from pseudocount_jax.runs.config import MOST_SEEDS
+from pseudocount_jax.runs.machine.hosts import split_evenly
 from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
-from pseudocount_jax.runs.parts.envs import env_part
-from pseudocount_jax.runs.training.entry import train_together
-from pseudocount_jax.runs.training.placement import split_evenly
+from pseudocount_jax.runs.training.job import train_together
 from pseudocount_jax.sweeps.launch import MOST_RUNS, Launch
 
 # Settings by folder.
@@ -78,7 +78,7 @@ def _wait_if_preempted() -> None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Job(submitit.helpers.Checkpointable):
+class SubmittedJob(submitit.helpers.Checkpointable):
     """Being Checkpointable, it is requeued at a time limit. The run folders have all its state."""
 
     runs: bytes  # from `packed`

@@ -3,18 +3,15 @@
 import dataclasses
 import math
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pseudocount_jax._settings import (
-    Settings,
+from pseudocount_jax._common.readers import (
+    Count,
+    Positive,
+    Text,
     count,
-    flag_of,
-    line_of_text,
-    number,
-    optional,
-    setting,
-    switch,
 )
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.errors import InputError
 
 # How long before its time limit a job is told to save and requeue.
@@ -35,7 +32,7 @@ def _read_minutes(name: str, value: Any) -> int:
         minutes = float(amount[1]) * _MINUTES_IN[amount[2]]
     if minutes < _LEAST_MINUTES:
         raise InputError(
-            f"{name} ({flag_of(name)}) must be at least {_LEAST_MINUTES} minutes, written like 90m,"
+            f"`{name}` must be at least {_LEAST_MINUTES} minutes, written like 90m,"
             f" 12h, 2d or 1-12:00:00, not {value!r}."
         )
     return math.ceil(minutes)
@@ -43,27 +40,34 @@ def _read_minutes(name: str, value: Any) -> int:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Launch(Settings):
-    seeds_per_job: int | None = setting(None, optional(count()), "the most seeds in a job (all)")
-    runs_per_job: int | None = setting(
-        None,
-        optional(count(1, MOST_RUNS)),
-        "the most points of a grid in a job (all, or 1 on SLURM)",
-    )
-    parallel: int | None = setting(None, optional(count()), "jobs at once (1, or 256 on SLURM)")
-    gpus: int | None = setting(None, optional(count()), "GPUs of each job (all, or none on SLURM)")
-    slurm: bool = setting(False, switch, "submit the jobs to SLURM, and return at once")
-    partition: str | None = setting(None, optional(line_of_text), "SLURM's partition")
-    account: str | None = setting(None, optional(line_of_text), "SLURM's account")
-    cpus: int | None = setting(None, optional(count()), "cores of each SLURM job (4)")
-    job_memory_gb: float | None = setting(
-        None, optional(number(above=True)), "memory of each SLURM job (16)"
-    )
-    time: int | None = setting(
-        None, optional(_read_minutes), "of each SLURM job, which then requeues itself (12h)"
-    )
+    """Where a sweep's jobs run.
+
+    Attributes:
+        seeds_per_job: the most seeds in a job (all).
+        runs_per_job: the most points of a grid in a job (all, or 1 on SLURM).
+        parallel: jobs at once (1, or 256 on SLURM).
+        gpus: GPUs of each job (all, or none on SLURM).
+        slurm: submit the jobs to SLURM, and return at once.
+        partition: SLURM's partition.
+        account: SLURM's account.
+        cpus: cores of each SLURM job (4).
+        job_memory_gb: memory of each SLURM job (16).
+        time: of each SLURM job, which then requeues itself (12h).
+    """
+
+    seeds_per_job: Count | None = None
+    runs_per_job: Annotated[int, count(1, MOST_RUNS)] | None = None
+    parallel: Count | None = None
+    gpus: Count | None = None
+    slurm: bool = False
+    partition: Text | None = None
+    account: Text | None = None
+    cpus: Count | None = None
+    job_memory_gb: Positive | None = None
+    time: Annotated[int, _read_minutes] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in _SLURM_ONLY:
             if getattr(self, name) is not None and not self.slurm:
-                raise InputError(f"{name} ({flag_of(name)}) is for SLURM. Add --slurm, or drop it.")
+                raise InputError(f"`{name}` is for SLURM. Add `slurm=True`, or drop it.")

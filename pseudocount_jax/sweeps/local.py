@@ -17,7 +17,7 @@ from pseudocount_jax.folder.reader import finished_frames
 from pseudocount_jax.folder.sweep import write_ending
 from pseudocount_jax.runs.machine import memory
 from pseudocount_jax.runs.machine.interrupts import signals_held
-from pseudocount_jax.sweeps.job import Job, Runs, packed
+from pseudocount_jax.sweeps.job import Runs, SubmittedJob, packed
 from pseudocount_jax.sweeps.launch import Launch
 
 _NO_LIMIT_MINUTES = 10**7
@@ -34,7 +34,7 @@ def slot_environments(launch: Launch) -> list[dict[str, str | None]]:
     needed = slots * launch.gpus
     gpus = list(map(str, range(needed))) if visible is None else visible.replace(",", " ").split()
     if len(gpus) < needed:
-        raise InputError(f"{_GPUS} is {visible!r}, and --parallel × --gpus needs {needed} GPUs.")
+        raise InputError(f"{_GPUS} is {visible!r}, and `parallel` × `gpus` needs {needed} GPUs.")
     return [{_GPUS: ",".join(gpus[at : at + launch.gpus])} for at in range(0, needed, launch.gpus)]
 
 
@@ -75,7 +75,7 @@ def run_locally(
                     for slot, runs in zip(idle[len(waiting) - len(free) :], free, strict=False):
                         waiting.remove(runs)
                         if any(finished_frames(f) != own["frames"] for f, own in runs.items()):
-                            jobs[slot] = _submit(executor, Job(packed(runs), slots[slot]))
+                            jobs[slot] = _submit(executor, SubmittedJob(packed(runs), slots[slot]))
                             sizes[slot] = len(runs)
                             on_start(runs, jobs[slot])
                 left = sum(map(len, waiting)) + sum(sizes[slot] for slot in jobs)
@@ -90,7 +90,7 @@ def run_locally(
             _stop([job for job in jobs.values() if not job.done()])
 
 
-def _submit(executor: Any, job: Job) -> Any:
+def _submit(executor: Any, job: SubmittedJob) -> Any:
     # The job inherits the mask. Were Ctrl-C or a hang-up to reach it, it would die unsaved.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGHUP})
     try:

@@ -9,30 +9,24 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pseudocount_jax._checks import check_choice
-from pseudocount_jax._settings import line_of_text
+from pseudocount_jax._common.messages import say
+from pseudocount_jax._common.readers import line_of_text
 from pseudocount_jax.errors import InputError, is_from_users_code
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.paths import folder_name
-from pseudocount_jax.folder.reader import finished_frames
-from pseudocount_jax.folder.settings import FROM_PRESET, method_settings
-from pseudocount_jax.runs.config import (
-    COMMAND_WORDS,
+from pseudocount_jax.folder.settings import Stored, method_settings
+from pseudocount_jax.runs.config import COMMAND_WORDS, GIVEN, titles_by_setting, unused
+from pseudocount_jax.runs.lifecycle import amend_finished, inspected
+from pseudocount_jax.runs.resuming import as_started
+from pseudocount_jax.runs.training.config import (
+    SECTIONS,
     Parts,
     RunConfig,
-    check_not_positional,
     choose,
     configure,
-    sections_by_setting,
     setting_names,
 )
 from pseudocount_jax.runs.training.program import share_programs
-from pseudocount_jax.runs.training.resuming import (
-    accept_code,
-    as_started,
-    check_code,
-    check_holds,
-)
 from pseudocount_jax.sweeps.job import Runs, packed
 
 _MOST_JOBS = 10_000
@@ -50,8 +44,7 @@ class Cell(NamedTuple):
 
     def parts(self) -> Parts:
         given = {**self.shared, **self.own, **self.point}
-        _, parts, _ = choose({name: given[name] for name in _CHOICES if name in given})
-        return parts
+        return choose({name: given[name] for name in _CHOICES if name in given})[0]
 
 
 def plan_runs(
@@ -67,9 +60,13 @@ def plan_runs(
     usable = [set(setting_names(each)) for each in parts]
     # A shared or grid setting goes to the methods that have it. If none has, it is an error.
     known = set().union(*usable)
-    for name in (shared.keys() | grid.keys()) - known:
-        check_not_positional(name, (part for each in parts for part in each))
-        check_choice("setting", name, [*sorted(known), *sections_by_setting(), *COMMAND_WORDS])
+    for name in (shared.keys() | grid.keys()) - known - titles_by_setting(SECTIONS).keys():
+        raise unused(
+            name,
+            [part for own in parts for part in own],
+            [*sorted(known), *COMMAND_WORDS],
+            SECTIONS,
+        )
     configs: dict[Path, RunConfig] = {}
     for cell, names in zip(cells, usable, strict=True):
         config = _configure(cell, dropped=known - names)
@@ -77,14 +74,14 @@ def plan_runs(
         if configs.setdefault(folder, config) != config:
             raise InputError(
                 f"Two different runs would share the folder {folder}. Give methods names that"
-                " differ in letters or digits, and use --seeds in place of a grid over seeds."
+                " differ in letters or digits, and use `seeds` in place of a grid over seeds."
             )
         if len(configs) > _MOST_JOBS:
             raise _too_many("more")
     # Seeds that are added to a method get the settings that its first ones had.
     for folder, config in configs.items():
         if started := sorted(folder.glob(f"seeds-*/{layout.CONFIG}")):
-            configs[folder] = as_started(started[0].parent, config)
+            configs[folder] = as_started(Stored.read(started[0].parent), config)
     _check_distinct(configs)
     jobs = sum(-(-c.run.seeds // (seeds_per_job or c.run.seeds)) for c in configs.values())
     if jobs > _MOST_JOBS:
@@ -93,8 +90,8 @@ def plan_runs(
     # This checks the parts too, and the settings that only an agent can refuse.
     for program, folders in share_programs(configs):
         is_new = not all(folder.exists() for folder in folders)
-        if is_new and (message := program.checked_start(program.config.route_file)):
-            print(message, file=sys.stderr)
+        if is_new and (message := program.checked_start()):
+            say(message, file=sys.stderr)
         programs.append(
             {
                 folder / _seeds_name(seeds): configs[folder].record() | _seed_settings(seeds)
@@ -102,22 +99,18 @@ def plan_runs(
                 for seeds in _seeds_by_job(folder, configs[folder].seeds, seeds_per_job)
             }
         )
-    changed = {}
     for runs in programs:
         packed(runs)
-        for folder, settings in runs.items():
-            check_holds(folder, config := configure(**settings))
-            if check_code(folder, config) and finished_frames(folder):
-                changed[folder] = config
-    for folder, config in changed.items():
-        accept_code(folder, config)
+    for run in [inspected(f, configure(**own)) for runs in programs for f, own in runs.items()]:
+        if run.is_finished and run.code:
+            amend_finished(run)
     return programs
 
 
 def _too_many(count: str) -> InputError:
     return InputError(
         f"A sweep may have {_MOST_JOBS:,} jobs or run folders, not {count}. Drop some of the grid's"
-        " values, raise --seeds-per-job, or split it into several sweeps."
+        " values, raise `seeds_per_job`, or split it into several sweeps."
     )
 
 
@@ -156,9 +149,8 @@ def _configure(cell: Cell, dropped: set[str]) -> RunConfig:
     if name := cell.method or settings["label"]:
         parts.insert(0, name)
     label = ", ".join(parts) or "agent={agent}, bonus={bonus}".format(**settings)
-    from_preset = set(settings[FROM_PRESET]) - {"label"}
     run = dataclasses.replace(asked.run, label=label)
-    return dataclasses.replace(asked, run=run, from_preset=frozenset(from_preset))
+    return dataclasses.replace(asked, run=run, sources={**asked.sources, "label": GIVEN})
 
 
 def _check_distinct(configs: Mapping[Path, RunConfig]) -> None:
@@ -186,7 +178,7 @@ def _seeds_by_job(folder: Path, seeds: range, most: int | None) -> list[range]:
         elif job.start < seeds.start or job.stop > seeds.stop:
             raise InputError(
                 f"{folder / _seeds_name(job)} has seeds that this sweep has not. Cover them all"
-                " with --seeds and --first-seed, or choose another --out."
+                " with `seeds` and `first_seed`, or choose another `out`."
             )
         jobs.append(job)
         seed = job.stop

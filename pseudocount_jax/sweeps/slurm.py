@@ -11,7 +11,7 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.sweeps.job import Job, Runs, packed
+from pseudocount_jax.sweeps.job import Runs, SubmittedJob, packed
 from pseudocount_jax.sweeps.launch import WARNING_SECONDS, Launch
 
 _LONGEST_ARRAY = 1000  # SLURM's default limit
@@ -20,7 +20,7 @@ _MOST_REQUEUES = 1000
 
 def check_available() -> None:
     if not shutil.which("sbatch"):
-        raise InputError("There is no sbatch here. Run this on the cluster, or without --slurm.")
+        raise InputError("There is no sbatch here. Run this on the cluster, or without `slurm`.")
 
 
 def submit(
@@ -52,7 +52,7 @@ def submit(
     for start in range(0, len(planned), _LONGEST_ARRAY):
         array = planned[start : start + _LONGEST_ARRAY]
         try:
-            jobs = executor.submit_array([Job(packed(runs), {}) for runs in array])
+            jobs = executor.submit_array([SubmittedJob(packed(runs), {}) for runs in array])
         except FailedJobError as error:
             raise InputError(f"SLURM refused the jobs. {str(error).strip()}") from None
         for runs, job in zip(array, jobs, strict=True):

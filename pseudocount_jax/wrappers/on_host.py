@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import create_empty_array
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus import Bonus, Transition
 from pseudocount_jax.bonus.unread import NotNumbers, readable, without_text
 from pseudocount_jax.bonus.wrapping import reads_transitions
@@ -59,13 +59,13 @@ class HostedBonus:
     ) -> np.ndarray:
         if reads_transitions(self._bonus):
             scored = Transition(_within_episodes(self._latest, scored, resetting), actions, scored)
-        self.bonus_state, paid, _ = self._update(
+        self.bonus_state, intrinsic, _ = self._update(
             self.bonus_state, readable(scored), ~resetting, first=self._first & ~resetting
         )
         self._first = ended | resetting
         # Waiting for it also lets the environment reuse the observations' buffer.
         jax.block_until_ready(self.bonus_state)
-        return np.array(paid)
+        return np.array(intrinsic)
 
     def _remember(self, observations: PyTree) -> None:
         if reads_transitions(self._bonus):  # a copy, as the environment may reuse its buffer

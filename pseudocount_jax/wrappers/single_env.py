@@ -6,7 +6,7 @@ import gymnasium
 import jax
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.wrappers.on_host import HostedBonus
 
@@ -25,10 +25,12 @@ class SingleBonusWrapper(HostedBonus, gymnasium.Wrapper):
         actions = _as_batch(self._kept(action))
         observation, reward, terminated, truncated, info = self.env.step(action)
         seen = _as_batch(self._arrays(observation))
-        paid = self._earn(actions, seen, np.array([terminated or truncated]), np.zeros(1, bool))
+        intrinsic = self._earn(
+            actions, seen, np.array([terminated or truncated]), np.zeros(1, bool)
+        )
         self._remember(seen)
-        info = info | {"extrinsic_reward": reward, "bonus": paid.item()}
-        return observation, float(reward) + paid.item(), terminated, truncated, info
+        info = info | {"extrinsic_reward": reward, "bonus": intrinsic.item()}
+        return observation, float(reward) + intrinsic.item(), terminated, truncated, info
 
 
 def _as_batch(one: PyTree) -> PyTree:

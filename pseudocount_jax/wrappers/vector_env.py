@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.bonus.unread import NotNumbers
 from pseudocount_jax.errors import InputError
@@ -41,12 +41,12 @@ class BonusWrapper(HostedBonus, VectorWrapper):
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
             finals = {at: self._arrays(info["final_obs"][at]) for at in np.flatnonzero(ended)}
             scored = _with_final(seen, finals)
-        paid = self._earn(kept, scored, ended, resetting)
+        intrinsic = self._earn(kept, scored, ended, resetting)
         self._remember(seen)
         everywhere = np.ones(self.num_envs, bool)
-        extra = {"extrinsic_reward": np.array(reward), "bonus": paid}
+        extra = {"extrinsic_reward": np.array(reward), "bonus": intrinsic}
         info = info | extra | {f"_{name}": everywhere for name in extra}
-        return observations, reward + paid, terminated, truncated, info
+        return observations, reward + intrinsic, terminated, truncated, info
 
 
 def _autoreset_mode(envs: VectorEnv) -> AutoresetMode:

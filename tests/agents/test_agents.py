@@ -5,9 +5,9 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents.policy_updates import shuffled_rows
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.parts.agents import AGENTS
 from pseudocount_jax.runs.training.compiled import starter, stepper
+from pseudocount_jax.runs.training.config import configure
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -74,7 +74,7 @@ def test_each_epoch_has_every_row_once():
 
 
 def test_uneven_minibatches_are_refused():
-    with pytest.raises(pc.InputError, match="--minibatches"):
+    with pytest.raises(pc.InputError, match="`minibatches`"):
         pc.agents.ppo(pc.agents.PPOConfig(minibatches=7), pc.envs.maze(3), pc.bonus.none())
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.agents.optimism import optimistic_rewards
 from pseudocount_jax.agents.q_learning import epsilon_greedy
 from pseudocount_jax.agents.rollout import start_actor
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
 KEY = jax.random.key(0)
@@ -105,9 +105,9 @@ def test_a_million_frames_of_replay_fit_7_3_gb():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"replay_size": 40}, "--replay-size 40 .* at least 48"),
-        ({"learning_starts": 10}, "--learning-starts"),
-        ({"update_every": 7}, "--update-every 7"),
+        ({"replay_size": 40}, "`replay_size` 40 .* at least 48"),
+        ({"learning_starts": 10}, "`learning_starts`"),
+        ({"update_every": 7}, "`update_every` 7"),
         ({"optimistic": "maybe"}, "true or false"),
     ],
 )

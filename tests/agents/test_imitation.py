@@ -7,7 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.agents import imitation
-from pseudocount_jax.agents.policy_updates import Decision, Values
+from pseudocount_jax.agents.policy_updates import ActOutput, Values
 from pseudocount_jax.agents.rollout import start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
@@ -22,7 +22,7 @@ def drawn(rewards, expected, size=8, ends=(3, 7)):
 
     def policy(key, observations):
         time = observations.ravel().astype(jnp.int32)
-        return time % 2, Decision(jnp.zeros(1), Values(jnp.array(expected)[time], 9.0 + time))
+        return time % 2, ActOutput(jnp.zeros(1), Values(jnp.array(expected)[time], 9.0 + time))
 
     _, rollout = collect(env, bonus, policy, start_actor(env, bonus, KEY), KEY, len(rewards))
     memory = imitation.remember(config, env, imitation.empty_memory(config, env), rollout)
@@ -68,7 +68,7 @@ def test_the_loss_worked_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"bonus_head": False}, "--bonus-head"), ({}, "at least 132")]
+    ("change", "message"), [({"bonus_head": False}, "`bonus_head"), ({}, "at least 132")]
 )
 def test_settings_that_cannot_imitate_are_refused(change, message):
     with pytest.raises(pc.InputError, match=message):

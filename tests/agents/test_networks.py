@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from pseudocount_jax._convolutions import Convolution, Weights, convolved, planes_last
-from pseudocount_jax._flax_convolutions import fast_convolutions
-from pseudocount_jax._layers import convolve, native_convolution
+from pseudocount_jax._xla.convolutions import Convolution, Weights, convolved, planes_last
+from pseudocount_jax._xla.flax_convolutions import fast_convolutions
+from pseudocount_jax._xla.layers import convolve, native_convolution
 from pseudocount_jax.agents.networks import ActorCritic, Torso
 
 KEY = jax.random.key(0)

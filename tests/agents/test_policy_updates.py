@@ -6,8 +6,8 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.agents.imitation import Examples
 from pseudocount_jax.agents.policy_updates import (
-    Decision,
-    Prediction,
+    ActOutput,
+    NetworkOutput,
     Samples,
     Values,
     make_samples,
@@ -25,7 +25,7 @@ def rows_of(values, **settings):
     values = Values(*(jnp.array([value]) for value in values), *[None] * (2 - len(values)))
 
     def policy(key, observations):
-        return jnp.zeros(1, jnp.int32), Decision(jnp.zeros(1), values)
+        return jnp.zeros(1, jnp.int32), ActOutput(jnp.zeros(1), values)
 
     _, rollout = collect(env, bonus, policy, start_actor(env, bonus, KEY), KEY, 4)
     config = pc.agents.PPOConfig(discount=0.5, trace_decay=1, **settings)
@@ -58,7 +58,7 @@ def test_the_total_loss_worked_by_hand():
         observation=None, action=jnp.array([1]), earned=jnp.array([5.0]), valid=jnp.array([True])
     )
     total, parts = total_loss(
-        Prediction(jnp.zeros((3, 2)), Values(jnp.array([7.0, 8, 3]), jnp.array([1.0, 9, 9]))),
+        NetworkOutput(jnp.zeros((3, 2)), Values(jnp.array([7.0, 8, 3]), jnp.array([1.0, 9, 9]))),
         Samples(None, batch, bonus_target=jnp.array([4.0, 0])),
         example,
         annealing=0.5,

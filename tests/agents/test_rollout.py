@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_updates import Decision, Values, make_samples
+from pseudocount_jax.agents.policy_updates import ActOutput, Values, make_samples
 from pseudocount_jax.agents.rollout import learning_reward, start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
@@ -17,7 +17,7 @@ ENV = scripted_env(
 
 def value_is_the_observation(key, observations):
     value = observations.ravel().astype(jnp.float32)
-    return jnp.zeros(1, jnp.int32), Decision(jnp.zeros(1), Values(value, None))
+    return jnp.zeros(1, jnp.int32), ActOutput(jnp.zeros(1), Values(value, None))
 
 
 def rollouts(*lengths):

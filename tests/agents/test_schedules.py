@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from pseudocount_jax.agents import schedules
-from pseudocount_jax.agents.schedules import Clock
+from pseudocount_jax.agents.schedules import StepCount
 
 
 def test_annealing():
@@ -13,7 +13,7 @@ def test_annealing():
 
 
 def test_every_schedule_follows_the_transitions_however_many_steps_reset():
-    clock, total = Clock(jnp.int32(0), jnp.int32(0), 12), 0
+    clock, total = StepCount(jnp.int32(0), jnp.int32(0), 12), 0
     for valid in np.random.default_rng(0).random((40, 3, 4)) < 0.7:
         after, new_total = clock.after(valid), total + valid.sum()
         assert after.transitions == new_total
@@ -27,7 +27,7 @@ def test_every_schedule_follows_the_transitions_however_many_steps_reset():
 
 
 def test_the_clock_goes_past_32_bits_and_never_back():
-    clock = Clock(jnp.int32(2**31 - 2), jnp.int32(0), 4)
+    clock = StepCount(jnp.int32(2**31 - 2), jnp.int32(0), 4)
     for _ in range(3):
         clock = clock.after(jnp.ones(4, bool))
     assert clock.transitions == pytest.approx(2.0**33)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._tally import Tally
-from pseudocount_jax.runs.bandit.config import POLICIES, BanditConfig
+from pseudocount_jax._common.tally import Tally
+from pseudocount_jax.runs.bandit.config import POLICIES, configure_bandits
 from tests.potential import bandit_oracles as oracles
 
 KEY = jax.random.key(0)
@@ -26,7 +26,7 @@ def shares(policy, state):
 
 
 def build(name, **settings):
-    return BanditConfig(algorithms=name, **settings).simulators()[name].policy
+    return configure_bandits(algorithms=name, **settings).simulators()[name].policy
 
 
 @pytest.mark.parametrize("rewards", ["bernoulli", "gaussian"])

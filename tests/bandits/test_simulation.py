@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.bandit.config import POLICIES, BanditConfig
+from pseudocount_jax.runs.bandit.config import POLICIES, configure_bandits
 from tests.potential import bandit_oracles as oracles
 
 KEY = jax.random.key(0)
@@ -57,7 +57,7 @@ def test_gaussian_rewards_and_steps_after_the_last_record():
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_one_arm_has_no_regret(name):
-    parts = BanditConfig(arms=0.3, algorithms=name).simulators()[name]
+    parts = configure_bandits(arms=0.3, algorithms=name).simulators()[name]
     record = pc.bandits.simulate(parts.arms, parts.policy, KEY, 5, prior=parts.prior)[1]
     assert record.pulls[-1].tolist() == [5]
     assert record.regret[-1] == 0

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.bonus import Transition
 from pseudocount_jax.bonus.sketch import Sketch, widened
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 KEY, RANDOM = jax.random.key(0), np.random.default_rng(0)
 SHAPE = 12, 4

@@ -191,7 +191,7 @@ def test_bad_input_is_refused_with_its_fix():
             of_icm, row._replace(observation=row.observation[:, 1:])
         ),
         "num_envs=N": lambda: e3b.init(key, jax.tree.map(lambda leaf: leaf[0], two)),
-        "needs first=": lambda: e3b.update(of_e3b, two),
+        "needs first=": lambda: e3b.update(of_e3b, jax.tree.map(lambda x: x[np.r_[0, 0, 1]], two)),
         "is given 2 environments": lambda: e3b.update(of_e3b, two, first=np.ones(2, bool)),
         "same dtype": lambda: re3.query(
             jax.eval_shape(re3.init, key, np.zeros(2, int)), np.ones((1, 2))

@@ -7,8 +7,8 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.runs.bandit import experiment
-from pseudocount_jax.runs.bandit.config import BanditConfig
+from pseudocount_jax.runs.bandit import job
+from pseudocount_jax.runs.bandit.config import configure_bandits
 
 
 def test_the_command_writes_its_table_and_figures_and_never_overwrites(tmp_path, capsys):
@@ -24,14 +24,42 @@ def test_the_command_writes_its_table_and_figures_and_never_overwrites(tmp_path,
     assert json.loads((tmp_path / "config.json").read_bytes())["prior"] == [1, 1]
     before = {path.name: path.read_bytes() for path in tmp_path.glob("*?.*")}
     assert before["potential.png"][:4] == before["regret.png"][:4] == b"\x89PNG"
-    assert main(command) == 2
+    assert main(command) == 0
+    assert "already finished" in capsys.readouterr().out
+    assert main([*command, "--steps", "124"]) == 2
     assert "another --out" in capsys.readouterr().err
     assert before == {path.name: path.read_bytes() for path in tmp_path.glob("*?.*")}
 
 
+def test_an_experiment_goes_on_from_the_first_algorithm_that_had_not_finished(
+    tmp_path, monkeypatch
+):
+    settings = {"algorithms": "ucb1 round_robin", "steps": 20, "seeds": 2, "progress": False}
+    whole = pc.runs.bandits(out=tmp_path / "whole", **settings)
+    simulate, calls = job._simulate_seeds, []
+
+    def second_fails(*arguments):
+        calls.append(arguments)
+        if len(calls) == 2:
+            raise MemoryError
+        return simulate(*arguments)
+
+    monkeypatch.setattr(job, "_simulate_seeds", second_fails)
+    with pytest.raises(MemoryError):
+        pc.runs.bandits(out=tmp_path / "cut", **settings)
+    assert set(pd.read_csv(tmp_path / "cut/bandits.csv").algorithm) == {"ucb1"}
+    jax.tree.map(
+        np.testing.assert_array_equal, pc.runs.bandits(out=tmp_path / "cut", **settings), whole
+    )
+    assert len(calls) == 3
+    assert (tmp_path / "cut/bandits.csv").read_bytes() == (
+        tmp_path / "whole/bandits.csv"
+    ).read_bytes()
+
+
 def test_seeds_in_groups_equal_each_seed_simulated_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(experiment, "_GROUP_BOUND", 1)
-    monkeypatch.setattr(experiment, "_LONGEST_STRETCH", 3)
+    monkeypatch.setattr(job, "_GROUP_BOUND", 1)
+    monkeypatch.setattr(job, "_LONGEST_STRETCH", 3)
     settings = {"arms": [1, -1], "rewards": "gaussian", "noise_std": 2, "algorithms": "thompson"}
     found = pc.runs.bandits(
         out=tmp_path, progress=False, steps=60, seeds=9, first_seed=5, **settings
@@ -48,7 +76,7 @@ def test_seeds_in_groups_equal_each_seed_simulated_alone(tmp_path, monkeypatch):
     "typed", [["0.6", "0.5"], ["0.6,0.5"], ["0.6,", ".5"], "[0.6, 0.5]", "0.6;0.5", np.r_[0.6, 0.5]]
 )
 def test_arms_as_people_type_them(typed):
-    assert BanditConfig(arms=typed).arms == (0.6, 0.5)
+    assert configure_bandits(arms=typed).run.arms == (0.6, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +105,7 @@ def test_a_start_that_fails_leaves_the_folder_free(tmp_path, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
 
-    monkeypatch.setattr(experiment, "_simulate_seeds", out_of_memory)
+    monkeypatch.setattr(job, "_simulate_seeds", out_of_memory)
     for _ in range(2):
         with pytest.raises(MemoryError):
             pc.runs.bandits(out=tmp_path, progress=False)
@@ -116,7 +144,7 @@ def policy_with(**parts):
     [
         (lambda prior: None, {}, "must return a pc.bandits.Policy"),
         (lambda: None, {}, "with prior alone"),
-        (lambda prior, *, width: None, {}, "Give --width"),
+        (lambda prior, *, width: None, {}, "no default for `width`"),
         (pc.bandits.ucb1(4), {}, "function that makes one"),
         (policy_with(), {"widht": 1}, "Unknown setting"),
         (policy_with(num_arms=3), {}, "Make them equal"),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 from tests.density.cts_cases import BACKENDS, noisy_frames
 from tests.oracles import PlainCTS
 

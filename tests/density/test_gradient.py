@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import pseudocount_jax as pc
-from pseudocount_jax.density._pixelcnn import predict
+from pseudocount_jax.density.pixelcnn import predict
 
 KEY = jax.random.key(0)
 

@@ -92,7 +92,7 @@ def test_refusals_name_the_fix(monkeypatch):
     assert suite_of("Breakout") == "atari"
     with pytest.raises(pc.InputError, match="Did you mean 'Breakout-MinAtar'"):
         find_env("Brekout-MinAtar")
-    with pytest.raises(pc.InputError, match="--deep-sea-size"):
+    with pytest.raises(pc.InputError, match="`deep_sea_size`"):
         pc.envs.gymnax("CartPole", 1, pc.envs.GymnaxConfig(deep_sea_size=3))
     monkeypatch.setitem(sys.modules, "gymnax", None)
     with pytest.raises(pc.InputError, match="pip install 'gymnax"):

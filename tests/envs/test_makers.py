@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._legacy import legacy_parts
+from pseudocount_jax._common.legacy import legacy_parts
 from pseudocount_jax.envs import multiroom
 from pseudocount_jax.envs.cells import MINIGRID_CELLS
 from pseudocount_jax.envs.games import rom_of

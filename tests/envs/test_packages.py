@@ -9,7 +9,7 @@ import pytest
 import pseudocount_jax as pc
 from pseudocount_jax.envs.emulator import stream_seed
 from pseudocount_jax.envs.names import find_env, suite_of
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.program import Program
 
 KEY = jax.random.key(0)

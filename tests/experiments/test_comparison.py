@@ -6,7 +6,7 @@ import pytest
 from experiments.comparison import __main__ as comparison
 from experiments.comparison import figure, suite
 from experiments.comparison.noisy_maze import SCREEN, noisy_maze
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 
 def test_beta_is_chosen_on_tuning_seeds_and_reported_on_others(monkeypatch):

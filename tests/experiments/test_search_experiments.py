@@ -8,7 +8,7 @@ from experiments import from_route, search
 
 pytestmark = pytest.mark.usefixtures("broadcasting")
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/search.md").read_text("utf-8")
+MANUAL = (ROOT / "docs/results.md").read_text("utf-8")
 
 
 def cells(*values):

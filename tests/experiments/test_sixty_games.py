@@ -5,7 +5,7 @@ import pytest
 import pseudocount_jax as pc
 from experiments.random_play import first_episode_scores
 from experiments.sixty_games import GAMES, fails_to_learn, normalised
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 
 
 def test_the_lesser_baseline_is_zero_and_the_greater_one():

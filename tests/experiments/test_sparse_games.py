@@ -32,7 +32,7 @@ def test_each_seed_of_each_job_keeps_its_own_curve(tmp_path):
 
 def test_the_manuals_table_is_that_of_the_kept_results():
     root = Path(__file__).parents[2]
-    manual = (root / "docs" / "performance.md").read_text(encoding="utf-8")
+    manual = (root / "docs" / "results.md").read_text(encoding="utf-8")
     table = pd.read_csv(root / "experiments" / "results" / "MontezumaRevenge-2M.csv")
     for bonus, label in {"cts": "with the bonus", "none": "without"}.items():
         for column in ("rooms", "score"):

@@ -44,7 +44,8 @@ def test_orbax_reads_our_checkpoints(tmp_path):
 
 @pytest.mark.parametrize("command", ["train", "sweep", "bandits", "report ."])
 @pytest.mark.parametrize("name", ["x" * 256, "new/" + "é" * 128, "a/" * 2000], ids="ABC")
-def test_a_name_that_is_too_long_is_refused_at_once(command, name, tmp_path, capsys):
+def test_a_name_that_is_too_long_is_refused_at_once(command, name, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert main([*command.split(), "--out", str(tmp_path / name)]) == 2
     assert "too long for this file system" in capsys.readouterr().err
     assert not any(tmp_path.iterdir())

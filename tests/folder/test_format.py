@@ -10,13 +10,12 @@ from PIL import Image
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.folder.checkpoints import load_newest, save_checkpoint
 from pseudocount_jax.folder.layout import FORMAT_VERSION
 from pseudocount_jax.folder.migrations import arrays_to_derive
 from pseudocount_jax.folder.positions import Position, checkpoint_path
-from pseudocount_jax.folder.settings import INCIDENTAL, WHEN_ABSENT
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.folder.settings import INCIDENTAL, Stored
+from pseudocount_jax.runs.training.config import configure
 from tests.processes import contents
 from tests.released import DATA, RUNS, checkpoint_arrays
 
@@ -47,12 +46,15 @@ def test_its_results_policy_and_model_load(folder):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("run", RUNS)
-def test_runs_too_large_to_keep_would_find_their_arrays(run, version):
+def test_runs_too_large_to_keep_would_find_their_arrays(run, version, tmp_path):
     pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
     stored = json.loads((DATA / f"format_{version}_arrays.json").read_text())[run]
     derived = {"spare_transitions": "int32[]"} if version == 1 else {}
     read = {name: kind for name, kind in stored["arrays"].items() if "next_discount" not in name}
-    assert checkpoint_arrays(stored["settings"]) == read | derived
+    (tmp_path / "config.json").write_text(
+        json.dumps(stored["settings"] | {"format_version": version})
+    )
+    assert checkpoint_arrays(Stored.read(tmp_path).settings) == read | derived
 
 
 def test_the_clock_of_format_1_loses_its_reset_steps(tmp_path):
@@ -78,19 +80,15 @@ def test_a_checkpoint_that_is_renamed_or_of_other_settings_is_not_loaded(tmp_pat
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_every_setting_since_format_1_says_what_its_absence_means(run):
+def test_every_setting_since_format_1_says_what_its_absence_means(run, tmp_path):
     pytest.importorskip("envpool" if run.startswith("Montezuma") else "gymnax")
     stored = json.loads((DATA / "format_1_arrays.json").read_text())[run]["settings"]
-    owners = [
-        ("suite", suite_of(stored["env"])),
-        *((kind, stored[kind]) for kind in ("agent", "bonus")),
-    ]
-    explained = {name for owner in owners for name in WHEN_ABSENT.get(owner, ())}
-    assert configure(**stored).settings().keys() - stored.keys() <= {
-        *explained,
-        *INCIDENTAL,
-        "legacy",
-    }
+    (tmp_path / "config.json").write_text(json.dumps(stored | {"format_version": 1}))
+    filled = Stored.read(tmp_path).settings
+    assert configure(**filled).settings().keys() - filled.keys() <= {*INCIDENTAL}
+    then = {"reward_clip": 1, "bonus_only": False, "bonus_head": False, "imitation": 0}
+    then |= {"recurrent": False, "cts_nodes": 0, "simhash_exact": False, "rnd_normalise": True}
+    assert all(filled[name] == then[name] for name in then.keys() & filled.keys() - stored.keys())
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -9,7 +9,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.folder.positions import Position, checkpoint_path, write_position
-from pseudocount_jax.folder.writer import Entries, RunWriter
+from pseudocount_jax.folder.writer import NewRows, RunWriter
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1" / "a2c"
 SETTINGS = {
@@ -27,7 +27,7 @@ def finished(tmp_path):
         episodes = {"seed": [seed] * 1500, "frame": np.arange(10, 15_001, 10), "return": returns}
         episodes["length"] = [10] * 1500
         metrics = {"seed": seed, "frame": 15_000, "loss": np.nan, "bonus": 0.1234567}
-        writer.append([Entries(seed=seed, episodes=episodes, metrics=metrics, pictures={})])
+        writer.append([NewRows(seed=seed, episodes=episodes, metrics=metrics, pictures={})])
         position = Position(seed=seed, frame=15_000, episode_rows=1500, metric_rows=1)
         position.recent_scores = returns[-100:].tolist()
         write_position(checkpoint_path(tmp_path, seed, 15_000) / "position.json", position)

@@ -7,7 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.folder.legacy import would_differ
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 from tests.released import DATA
 from tests.report.folders import write_run
 
@@ -30,6 +30,16 @@ def test_its_first_command_extends_it(name, is_legacy, tmp_path):
         {"cartpole": 0.81185, "car": 0.18457}[name], 0.02
     )
     assert len(pc.runs.evaluate(pc.runs.load_seed(folder), episodes=1, progress=False).scores) == 1
+
+
+def test_a_run_along_a_route_with_a_lambda_is_extended(tmp_path):
+    """Since then, two of its arrays and the hash in its bonus's name have changed."""
+    folder = shutil.copytree(DATA / "unmended" / "route", tmp_path / "old")
+    settings = pc.runs.load(folder).settings | {"frames": 400}
+    bonus = eval("lambda env: pc.bonus.none()", {"pc": pc, "__name__": "__main__"})
+    with pytest.warns(pc.RunWarning, match="no hash of the source"):
+        results = pc.runs.train(out=folder, progress=False, **settings | {"bonus": bonus})
+    assert results.metrics["route_to_go"][-1] == pytest.approx(49.78065)
 
 
 def test_a_search_is_extended(tmp_path):

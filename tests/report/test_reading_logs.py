@@ -82,26 +82,26 @@ def with_a_correction(log):
 @pytest.mark.parametrize(
     ("log", "settings", "flag"),
     [
-        ("user,arm,sessions,clicks,converted\nu,A,4,1,0\nv,B,2,0,1\n", {}, "--reward-column"),
-        ("arm,converted,purchased\nA,1,0\nB,0,1\n", {}, "--reward-column"),
-        (daily(MARCH).assign(revenue=9.5), {}, "--successes-column"),
-        (daily(MARCH).assign(revenue=9.5), {"reward_column": "revenue"}, "--one-trial-a-row"),
-        (daily(MARCH)[["date", "variant"]].assign(revenue=9.5), {}, "--one-trial-a-row"),
-        ("arm,converted,Anzahl\nA,0,90\nA,1,10\nB,1,30\nB,0,20\n", {}, "--count-column"),
-        (daily(MARCH, running=True).sort_values("date"), {}, "--running-totals"),
+        ("user,arm,sessions,clicks,converted\nu,A,4,1,0\nv,B,2,0,1\n", {}, "`reward_column`"),
+        ("arm,converted,purchased\nA,1,0\nB,0,1\n", {}, "`reward_column`"),
+        (daily(MARCH).assign(revenue=9.5), {}, "`successes_column`"),
+        (daily(MARCH).assign(revenue=9.5), {"reward_column": "revenue"}, "`one_trial_a_row"),
+        (daily(MARCH)[["date", "variant"]].assign(revenue=9.5), {}, "`one_trial_a_row"),
+        ("arm,converted,Anzahl\nA,0,90\nA,1,10\nB,1,30\nB,0,20\n", {}, "`count_column`"),
+        (daily(MARCH, running=True).sort_values("date"), {}, "`running_totals"),
         (
             daily(MARCH, running=True).drop(columns="date").sample(frac=1, random_state=0),
             {},
-            "--running",
+            "`running",
         ),
-        (with_a_correction(daily(MARCH, running=True)), {}, "--running-totals"),
+        (with_a_correction(daily(MARCH, running=True)), {}, "`running_totals"),
         (pd.concat([daily(MARCH), daily(MARCH)[:1]]), {}, "copies"),
-        (visits("who"), {}, "--user-column"),
-        (TOTALS + "A,12.000,3.000\nB,15.000,1.000\n", {}, "--decimal-mark"),
-        (TOTALS + "A,40,2\nB,39,4\nAll users,77,6\n", {}, "--arms"),
-        (TOTALS + "A,40,2\nB,39,4\nYhteensä,79,6\n", {}, "--arms"),
-        (TOTALS + "A,40,\nB,39,4\n", {}, "row 2 .* --empty-is-zero"),
-        (TOTALS + "A,40,5%\nB,39,4%\n", {}, "--rate-column"),
+        (visits("who"), {}, "`user_column`"),
+        (TOTALS + "A,12.000,3.000\nB,15.000,1.000\n", {}, "`decimal_mark`"),
+        (TOTALS + "A,40,2\nB,39,4\nAll users,77,6\n", {}, "`arms`"),
+        (TOTALS + "A,40,2\nB,39,4\nYhteensä,79,6\n", {}, "`arms`"),
+        (TOTALS + "A,40,\nB,39,4\n", {}, "row 2 .* `empty_is_zero"),
+        (TOTALS + "A,40,5%\nB,39,4%\n", {}, "`rate_column`"),
         ("arm,visitors,rate\nA,1000,0.5\nB,500,0.8\n", {}, "Write them with %"),
         ("arm,revenue\nA,$5\nB,€4\n", {}, "mixes"),
     ],
@@ -119,7 +119,7 @@ def test_a_user_is_one_trial(decide):
     many = pd.concat(
         [visits("user_id").assign(user_id=lambda t, n=n: t.user_id + n / 100) for n in range(50)]
     )
-    with pytest.raises(pc.InputError, match=r"'B' does if .* the max .* --per-user"):
+    with pytest.raises(pc.InputError, match=r"'B' does if .* the max .* `per_user`"):
         decide(many)
     assert decide(many, per_user="mean").may_stop
 

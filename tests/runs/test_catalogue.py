@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.agents import AGENTS
-from pseudocount_jax.runs.parts.bonuses import BONUSES
-from pseudocount_jax.runs.parts.learned_bonuses import LEARNED
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.parts.bonuses import BONUSES
+from pseudocount_jax.runs.training.config import configure
 from tests.processes import tables
 
 pytestmark = pytest.mark.usefixtures("broadcasting")
+LEARNED = [name for name, part in BONUSES.items() if "bonus_features" in part.settings]
 # Each with the module that it needs.
 ENVS = {"maze": "jax", "Freeway": "envpool", "MountainCar": "gymnax", "Breakout-MinAtar": "gymnax"}
 
@@ -98,7 +98,7 @@ def test_what_our_agents_cannot_take_is_refused_before_anything_is_written(tmp_p
     pytest.importorskip("gymnax")
     for settings, message in [
         ({"env": "Pendulum-v1", "agent": "dqn"}, "continuous actions"),
-        ({"env": "CartPole-v1", "network": "small"}, "--network mlp"),
+        ({"env": "CartPole-v1", "network": "small"}, "`network='mlp'`"),
     ]:
         with pytest.raises(pc.InputError, match=message):
             pc.runs.train(out=tmp_path / "run", **settings)

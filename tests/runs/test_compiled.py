@@ -5,8 +5,8 @@ import jax
 import numpy as np
 import pytest
 
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.training.compiled import in_one_program, in_two_programs, starter
+from pseudocount_jax.runs.training.config import configure
 from tests.processes import TINY
 
 

@@ -1,10 +1,12 @@
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.config import PRESETS, configure, sections_by_setting
-from pseudocount_jax.runs.parts.agents import AGENTS
-from pseudocount_jax.runs.parts.bonuses import BONUSES
-from pseudocount_jax.runs.parts.envs import SUITES
+from pseudocount_jax.parts.agents import AGENTS
+from pseudocount_jax.parts.bonuses import BONUSES
+from pseudocount_jax.parts.presets import TABLES
+from pseudocount_jax.runs.config import titles_by_setting
+from pseudocount_jax.runs.searching import config as searching
+from pseudocount_jax.runs.training.config import PRESETS, SECTIONS, configure
 
 
 @pytest.mark.parametrize("env", ["maze", "Freeway", "MountainCar"])
@@ -17,27 +19,21 @@ def test_every_preset_builds_and_its_settings_make_it_again(preset, agent, env):
     assert config.build(config.seeds)[1].frames_per_step > 0
 
 
-def test_presets_name_only_tags_and_settings_that_exist():
-    tags = {
-        *PRESETS,
-        *AGENTS,
-        *SUITES,
-        "own",
-        "discrete",
-        "vector",
-        "cells",
-        "continuous",
-        "recurrent",
-        "route",
-        "search",
-    }
-    for part in [*AGENTS.values(), *SUITES.values(), *BONUSES.values()]:
-        for condition, values in part.presets[0].items():
-            assert set(condition.replace("|", " ").split()) <= tags
-            assert (
-                values.keys()
-                <= (part.options if part in BONUSES.values() else sections_by_setting()).keys()
-            )
+def test_presets_name_only_words_and_settings_that_exist():
+    families = "vector atari maze gymnax control own procedural grid discrete continuous"
+    words = {*PRESETS, *AGENTS, *families.split(), "recurrent", "route", "search"}
+    others = {"env", "episodic", "search", "by_novelty", "cells", "random"}
+    assert TABLES.keys() <= {*AGENTS, *BONUSES, *others}
+
+    def check(table, settings):
+        for name, value in table.items():
+            assert name in (words if isinstance(value, dict) else settings)
+            if isinstance(value, dict):
+                check(value, settings)
+
+    every = titles_by_setting(SECTIONS | searching.SECTIONS)
+    for name, table in TABLES.items():
+        check(table, BONUSES[name].settings if name in BONUSES else every)
 
 
 def test_given_settings_override_the_preset_and_annealing_follows_the_frames():
@@ -60,12 +56,12 @@ def test_a_baseline_accepts_its_methods_flags():
     ("settings", "message"),
     [
         ({"num_env": 3}, "Did you mean 'num_envs'"),
-        ({"agent": "a2c", "epochs": 3}, "a setting of --agent ppo"),
-        ({"bonus": "rnd", "cts_size": 3}, "a setting of --bonus cts"),
+        ({"agent": "a2c", "epochs": 3}, "a setting of the agent ppo"),
+        ({"bonus": "rnd", "cts_size": 3}, "a setting of the bonus cts"),
         ({"sticky_actions": 0}, "a setting of Atari"),
-        ({"agent": "a2c", "rollout_steps": 0}, "--rollout-steps"),
-        ({"bonus": "none", "beta": "x"}, "--beta"),
-        ({"frames": 2000, "anneal_frames": 1000}, "Raise --anneal-frames"),
+        ({"agent": "a2c", "rollout_steps": 0}, "`rollout_steps`"),
+        ({"bonus": "none", "beta": "x"}, "`beta`"),
+        ({"frames": 2000, "anneal_frames": 1000}, "Raise `anneal_frames`"),
     ],
 )
 def test_no_setting_is_silently_dropped(settings, message):

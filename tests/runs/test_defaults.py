@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax._legacy import legacy_parts
+from pseudocount_jax._common.legacy import legacy_parts
 from pseudocount_jax.agents.rollout import clipped
 from pseudocount_jax.bonus import Transition
+from pseudocount_jax.folder.writer import clear_write_errors
 from pseudocount_jax.runs.evaluation.trace import traced_bonus
 from pseudocount_jax.runs.machine import memory
-from pseudocount_jax.runs.training.run import clear_write_errors
 from pseudocount_jax.sweeps import job, local
 from pseudocount_jax.sweeps.launch import Launch
 from tests import lab

@@ -6,7 +6,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.folder.checkpoints import saved_frames
-from pseudocount_jax.runs.parts.agents import AGENTS
+from pseudocount_jax.parts.agents import AGENTS
 from tests.processes import TINY, flags, started, tables, wait_until
 
 

@@ -14,7 +14,8 @@ from flax.training.train_state import TrainState
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
 from pseudocount_jax.errors import RunWarning
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.parts.fingerprint import OF_SOURCE
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.program import Program
 from tests import lab
 from tests.processes import contents, flags, tables
@@ -62,7 +63,7 @@ def test_it_resumes_to_the_byte_from_the_factories_themselves(run, tmp_path):
 
     with pytest.raises(KeyError):
         pc.runs.train(out=tmp_path, callback=stop, **settings)
-    with pytest.raises(pc.InputError, match=r"power \(--power\) is 0.0 there and 1.0 here"):
+    with pytest.raises(pc.InputError, match=r"`power` is 0.0 there and 1.0 here"):
         pc.runs.train(out=tmp_path, **settings | {"power": 1})
     with warnings.catch_warnings(action="error", category=RunWarning):
         pc.runs.train(out=tmp_path, **settings)
@@ -70,7 +71,7 @@ def test_it_resumes_to_the_byte_from_the_factories_themselves(run, tmp_path):
 
 
 def test_changed_code_stops_a_run_unless_it_is_allowed(run, tmp_path, capsys):
-    older = run.code_hashes | {"tests.lab:pairs": ["older"]}
+    older = run.code_hashes | {"tests.lab:pairs": ["older" + OF_SOURCE]}
     folder = copy_of(run, tmp_path / "run", code_hashes=older)
     with pytest.warns(RunWarning, match=r"code of tests\.lab:pairs has changed"):
         pc.runs.load_seed(folder, allow_import=True)
@@ -84,6 +85,14 @@ def test_changed_code_stops_a_run_unless_it_is_allowed(run, tmp_path, capsys):
     assert main([*command, *flags(SETTINGS | {"frames": 500})]) == 0
     assert "are of 2 versions" in " ".join(pc.report.compare(folder).notes)
     assert "versions" not in " ".join(pc.report.compare(run.folder).notes)
+
+
+def test_a_hash_of_an_earlier_format_cannot_be_compared_so_the_run_warns_once(run, tmp_path):
+    folder = copy_of(run, tmp_path / "run", code_hashes={name: ["0a"] for name in run.code_hashes})
+    with pytest.warns(RunWarning, match="no hash of the source"):
+        pc.runs.train(out=folder, **SETTINGS)
+    with warnings.catch_warnings(action="error", category=RunWarning):
+        assert pc.runs.train(out=folder, **SETTINGS | {"frames": 500}).frames_reached().min() >= 500
 
 
 def test_evaluate_needs_leave_or_the_factories(run, tmp_path, capsys):

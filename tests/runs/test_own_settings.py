@@ -2,6 +2,7 @@
 
 import functools
 import json
+import runpy
 import sys
 from typing import Literal
 
@@ -11,8 +12,8 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.fingerprint import fingerprint
+from pseudocount_jax.parts.fingerprint import OF_SOURCE, fingerprint
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.program import Program
 from tests import lab
 
@@ -64,13 +65,13 @@ def test_a_setting_is_read_by_its_type_and_survives_its_file(name, text, value):
     ("given", "message"),
     [
         ({"bonus": typed, "size": "2.5"}, "write its default with a point"),
-        ({"bonus": typed, "shift": "nan"}, "--shift"),
+        ({"bonus": typed, "shift": "nan"}, "`shift`"),
         ({"bonus": typed, "mode": "c"}, "choices are: a, b"),
         ({"bonus": typed, "squash": "x"}, "but no setting"),
         ({"bonus": typed, "shfit": 1}, "Did you mean 'shift'.*typed has: shift, size"),
         ({"bonus": lambda env, ridge=1.0: 0, "ridge": 2}, "comes after a \\*"),
-        ({"bonus": lambda env, *, ridge: 0}, "no default for ridge. Give --ridge"),
-        ({"bonus": lambda env, *, discount=0.5: 0}, "so has --agent ppo.*Rename it"),
+        ({"bonus": lambda env, *, ridge: 0}, "no default for `ridge`. Give"),
+        ({"bonus": lambda env, *, discount=0.5: 0}, "so has the agent ppo.*Rename it"),
         ({"bonus": lambda env, *, out=1: 0}, "so has the run"),
         ({"bonus": lambda: 0}, "cannot be called with env alone"),
         ({"bonus": pc.bonus.none()}, "without calling it"),
@@ -204,9 +205,19 @@ def factory(env, *, beta=0.1):  # a remark
         ("helper(x),", "helper(-x),", True),
     ],
 )
-def test_the_fingerprint_follows_what_the_factory_reaches(old, new, counts):
-    def of(source):
-        exec(source, names := {"__name__": "__main__"})
-        return fingerprint(names["factory"])
+def test_the_fingerprint_follows_what_the_factory_reaches(old, new, counts, tmp_path):
+    def of(name, source):
+        (tmp_path / name).write_text(source)
+        return fingerprint(runpy.run_path(tmp_path / name, run_name="__main__")["factory"])
 
-    assert (of(SOURCE) != of(SOURCE.replace(old, new))) == counts
+    assert of("old.py", SOURCE).endswith(OF_SOURCE)
+    assert (of("old.py", SOURCE) != of("new.py", SOURCE.replace(old, new))) == counts
+
+
+def test_a_lambda_is_named_by_its_own_source_and_not_by_its_line():
+    def name(factory, _):
+        return configure(bonus=factory).run.bonus
+
+    first = name(lambda env: pc.bonus.simhash(1 + env.num_envs), "é")
+    assert first == name(lambda env: pc.bonus.simhash(1 + env.num_envs), "other words")
+    assert first != name(lambda env: pc.bonus.simhash(1 - env.num_envs), "é")

@@ -1,9 +1,9 @@
-import jax
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.training.placement import place_seeds, split_evenly
+from pseudocount_jax.runs.machine.hosts import split_evenly
+from pseudocount_jax.runs.training.config import configure
+from pseudocount_jax.runs.training.placement import place_seeds
 from pseudocount_jax.runs.training.program import Program
 
 
@@ -18,12 +18,11 @@ def test_groups_are_as_few_and_as_even_as_memory_allows():
 
     def groups(**settings):
         program.config = configure(**big, **settings)
-        placed = place_seeds(range(3, 8), program)
-        return [group[jax.local_devices()[0]] for group in placed]
+        return [range(3, 8)[at.start : at.stop] for at in place_seeds(5, program)[1]]
 
     assert groups(memory_gb=2) == [range(3, 8)]
     assert groups(memory_gb=1.4) == [range(3, 6), range(6, 8)]
     assert groups(memory_gb=2, group_size=2) == [range(3, 5), range(5, 7), range(7, 8)]
     assert len(groups(memory_gb=0.4)) == 5
-    with pytest.raises(pc.InputError, match=r"One seed needs about 3\d\d\.\d MB.*--cts-levels"):
+    with pytest.raises(pc.InputError, match=r"One seed needs about 3\d\d\.\d MB.*`cts_levels`"):
         groups(memory_gb=0.2)

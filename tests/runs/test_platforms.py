@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 import socket
+import sys
 from types import SimpleNamespace
 
 import jax
@@ -11,11 +12,10 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.machine import hosts, platforms
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.placement import place_seeds
 from pseudocount_jax.runs.training.program import Program
-from pseudocount_jax.sweeps import _run
 from tests.density.cts_cases import BACKENDS
 from tests.processes import TINY, started
 
@@ -78,7 +78,7 @@ def test_a_run_saved_under_one_back_end_resumes_under_another(tmp_path, capsys):
 def test_a_device_may_not_tell_its_memory(stats, memory_gb, groups, monkeypatch):
     config = configure(cts_size=42, cts_levels=8, memory_gb=memory_gb)
     monkeypatch.setattr(jax, "local_devices", lambda: [FakeGPU(stats)])
-    assert len(place_seeds(range(5), Program(config))) == groups
+    assert len(place_seeds(5, Program(config))[1]) == groups
 
 
 def test_atari_needs_the_cpu_back_end_and_commands_keep_it(choose_platforms, tmp_path):
@@ -132,6 +132,6 @@ def test_a_sweeps_parent_starts_no_accelerator(tmp_path, monkeypatch):
     def plan(*_):
         raise LookupError(jax.config.values["jax_default_device"])
 
-    monkeypatch.setattr(_run, "plan_runs", plan)
+    monkeypatch.setattr(sys.modules["pseudocount_jax.sweeps.run"], "plan_runs", plan)
     with pytest.raises(LookupError, match="cpu"):
         pc.sweeps.run(out=tmp_path)

@@ -20,6 +20,7 @@ def three_steps(loss=(1, 2, 6), learnt=(True, True, True)):
     return pc.agents.Metrics(
         log=log,
         bonus=0.5 * valid,
+        bonus_scalars={},
         overflow=0.25 * valid,
         losses={"loss": np.array(loss)},
         learnt=np.array(learnt),

@@ -11,9 +11,9 @@ from tensorboardX.proto.event_pb2 import Event
 import pseudocount_jax as pc
 from pseudocount_jax.folder.checkpoints import checkpoint_path, saved_frames
 from pseudocount_jax.folder.locks import claim
-from pseudocount_jax.runs import states
-from pseudocount_jax.runs.parts.agents import AGENTS
-from pseudocount_jax.runs.training import saving, shards
+from pseudocount_jax.parts.presets import TABLES
+from pseudocount_jax.runs import saving, states
+from pseudocount_jax.runs.training import shards
 from tests.processes import TINY, contents, tables
 
 # A step is 5 moves in 4 mazes, and each 31st move is a reset: 100 steps make 1936 frames.
@@ -69,8 +69,8 @@ def test_a_finished_run_says_so_and_needs_no_checkpoints(folder, capsys):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"discount": 0.5, "seeds": 3}, r"seeds .* 2 there and 3 here; discount .* 0.99 there"),
-        ({"bonus": "cts"}, r"settings: bonus \(--bonus\) is none there and cts here\. Give"),
+        ({"discount": 0.5, "seeds": 3}, r"`seeds` is 2 there and 3 here; `discount` is 0.99 there"),
+        ({"bonus": "cts"}, r"settings: `bonus` is none there and cts here\. Give"),
         ({"frames": 1000}, "1930 there and 1000 here"),
     ],
 )
@@ -90,11 +90,11 @@ def test_a_label_renames_a_finished_run_and_stays(folder):
 
 
 def test_a_folder_keeps_its_values_when_the_preset_changes(whole, folder, monkeypatch, capsys):
-    monkeypatch.setitem(AGENTS["a2c"].presets[0]["quick maze"], "entropy_cost", 0.5)
+    monkeypatch.setitem(TABLES["a2c"]["quick"]["maze"], "entropy_cost", 0.5)
     with pytest.raises(pc.InputError, match=r"0\.003 there and 0\.5 here"):
         pc.runs.train(out=folder, frames=4000, entropy_cost=0.5, **SETTINGS)
     pc.runs.train(out=folder, frames=4000, **SETTINGS)
-    assert "keeps its own --entropy-cost 0.003" in capsys.readouterr().out
+    assert "keeps its own `entropy_cost=0.003`" in capsys.readouterr().out
     assert tables(folder) == tables(whole.folder)
 
 
@@ -109,7 +109,7 @@ def test_a_setting_that_a_folder_lacks_keeps_its_old_meaning(whole, folder, monk
     del config["bonus_only"]
     config["from_preset"].remove("bonus_only")
     (folder / "config.json").write_text(json.dumps(config))
-    monkeypatch.setitem(AGENTS["a2c"].presets[0]["quick maze"], "bonus_only", True)
+    monkeypatch.setitem(TABLES["a2c"]["quick"]["maze"], "bonus_only", True)
     assert pc.runs.train(out=folder, frames=4000, **SETTINGS).settings["bonus_only"] is False
     assert tables(folder) == tables(whole.folder)
 

@@ -12,15 +12,15 @@ import pseudocount_jax as pc
 from pseudocount_jax.agents import imitation
 from pseudocount_jax.agents.networks import ActorCritic
 from pseudocount_jax.envs.games import rom_of
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.search.backward import (
     NEXT_LIFE,
     NO_START,
     BackwardConfig,
     backward,
-    leg_weights,
-    moved_marks,
+    moved_start_points,
     on_route,
+    segment_weights,
 )
 from pseudocount_jax.search.backward_atari import atari_on_route, lives_to_lose
 from pseudocount_jax.search.console import Console
@@ -60,7 +60,7 @@ def _climbed(reset, move, stuck_at):
         state, shown = carry
         action = (shown.observation != stuck_at).all(axis=1).astype(int)
         state, shown = move(state, action)
-        return (state, shown), (state.marks, shown)
+        return (state, shown), (state.start_points, shown)
 
     return jax.lax.scan(step, reset(KEY), length=3000)[1]
 
@@ -82,9 +82,9 @@ def practice_of(shown):
 
 
 def test_starts_begin_just_before_each_reward_and_move_back_to_the_one_before():
-    marks, shown = climbed(stuck_at=-1)
-    assert marks[0].tolist() == [9, 19]
-    assert marks[-1].tolist() == [0, 0]
+    start_points, shown = climbed(stuck_at=-1)
+    assert start_points[0].tolist() == [9, 19]
+    assert start_points[-1].tolist() == [0, 0]
     starts = shown.observation[..., 0]
     assert set(starts[:, :2][shown.first[:, :2]]) == {0}
     assert set(starts[:3, 2:][shown.first[:3, 2:]]) <= {9, 29}
@@ -93,20 +93,20 @@ def test_starts_begin_just_before_each_reward_and_move_back_to_the_one_before():
     assert not shown.reward[shown.first].any()
 
 
-def test_a_won_episode_goes_on_into_the_next_leg_only_once_that_is_nearly_learnt():
-    marks, shown = climbed(stuck_at=-1)
-    first_leg = practice_of(shown).query("start < 10")
-    won_at = (first_leg.time + 10 - first_leg.start).astype(int)
-    goes_on = marks[won_at - 1, 1] <= 0.2 * 20
+def test_a_won_episode_goes_on_into_the_next_segment_only_once_that_is_nearly_learnt():
+    start_points, shown = climbed(stuck_at=-1)
+    first_segment = practice_of(shown).query("start < 10")
+    won_at = (first_segment.time + 10 - first_segment.start).astype(int)
+    goes_on = start_points[won_at - 1, 1] <= 0.2 * 20
     assert 0 < goes_on.mean() < 1
-    np.testing.assert_array_equal(first_leg.end, np.where(goes_on, 30, 10 + 3))
-    np.testing.assert_array_equal(first_leg.terminated, goes_on)
+    np.testing.assert_array_equal(first_segment.end, np.where(goes_on, 30, 10 + 3))
+    np.testing.assert_array_equal(first_segment.terminated, goes_on)
 
 
-def test_only_an_episode_that_began_in_a_leg_is_a_trial_of_it():
+def test_only_an_episode_that_began_in_a_segment_is_a_trial_of_it():
     env = practised()
     state, _ = env.reset(KEY)
-    state = dataclasses.replace(state, marks=jnp.zeros(2), ended=jnp.ones(8, bool))
+    state = dataclasses.replace(state, start_points=jnp.zeros(2), ended=jnp.ones(8, bool))
     step, shown = jax.jit(env.step), []
     for _ in range(31):
         state, timestep = step(state, jnp.ones(8, int))
@@ -117,13 +117,13 @@ def test_only_an_episode_that_began_in_a_leg_is_a_trial_of_it():
 
 
 def test_starts_rest_where_the_wanted_share_succeeds_and_episodes_that_lag_end():
-    marks, shown = climbed(stuck_at=20)
-    assert marks[-1, 0] == 0
-    second_leg = (episodes := practice_of(shown)).query("start >= 10")
+    start_points, shown = climbed(stuck_at=20)
+    assert start_points[-1, 0] == 0
+    second_segment = (episodes := practice_of(shown)).query("start >= 10")
     np.testing.assert_array_equal(
-        second_leg.steps, 30 - second_leg.start + 3 * (second_leg.start <= 20)
+        second_segment.steps, 30 - second_segment.start + 3 * (second_segment.start <= 20)
     )
-    assert second_leg.terminated.all()
+    assert second_segment.terminated.all()
     assert set(np.diff(np.flatnonzero(shown.first[:, 0]))) == {100}  # a true start is never cut
     late = episodes.query("time > 1000").start
     assert (late[late >= 10] > 20).mean() == pytest.approx(0.3, abs=0.02)
@@ -158,53 +158,55 @@ def trapped(clumsy, **settings):
     """The late episodes, each with the next one's start, if the last so many environments die."""
     env = with_a_trap(**settings)
     stuck_at = jnp.where(jnp.arange(8) >= 8 - clumsy, 20.0, -1)[:, None]
-    marks, shown = jax.device_get(_climbed(env.reset, env.step, stuck_at))
+    start_points, shown = jax.device_get(_climbed(env.reset, env.step, stuck_at))
     episodes = practice_of(shown)
     episodes["next"] = episodes.start.shift(-1).where(episodes.time.diff(-1) < 0)
-    return marks[-1], episodes.query("time > 1000").dropna()
+    return start_points[-1], episodes.query("time > 1000").dropna()
 
 
-def test_a_lost_life_in_a_nearly_learnt_leg_is_followed_by_the_next():
-    marks, episodes = trapped(clumsy=2)
-    assert marks[1] <= 4
+def test_a_lost_life_in_a_nearly_learnt_segment_is_followed_by_the_next():
+    start_points, episodes = trapped(clumsy=2)
+    assert start_points[1] <= 4
     assert set(episodes.end) == {20, 30}
     np.testing.assert_array_equal(episodes.next == 12.5, episodes.end == 20)
 
 
 @pytest.mark.parametrize("case", [{"clumsy": 8}, {"clumsy": 2, "has_lives": False}])
-def test_not_so_in_a_leg_that_is_not_learnt_or_where_there_are_no_lives(case):
+def test_not_so_in_a_segment_that_is_not_learnt_or_where_there_are_no_lives(case):
     _, episodes = trapped(**case)
     assert (episodes.end == 20).any()
     assert not (episodes.start == 12.5).any()
 
 
-def test_the_next_life_owes_the_rest_has_the_whole_legs_time_and_is_no_trial():
+def test_the_next_life_owes_the_rest_has_the_whole_segments_time_and_is_no_trial():
     env = with_a_trap()
     state, _ = env.reset(KEY)
     goals = dataclasses.replace(
-        state.goals, leg=jnp.ones(8, int), owed=jnp.full(8, 1.5), is_trial=jnp.ones(8, bool)
+        state.goals, segment=jnp.ones(8, int), owed=jnp.full(8, 1.5), is_trial=jnp.ones(8, bool)
     )
     died = jnp.arange(8) >= 2
-    state = dataclasses.replace(state, marks=jnp.zeros(2), goals=goals, ended=died, has_died=died)
+    state = dataclasses.replace(
+        state, start_points=jnp.zeros(2), goals=goals, ended=died, has_died=died
+    )
     state, shown = env.step(state, jnp.ones(8, int))
     lives_on = np.asarray(shown.observation[:, 0] == 12.5)
     goals = jax.tree.map(lambda leaf: set(leaf[lives_on].tolist()), state.goals)
     assert dataclasses.astuple(goals) == ({1}, {1.5}, {20 + 3}, {False})
 
 
-def test_a_leg_is_practised_less_for_each_before_it_that_the_agent_does_not_pass():
+def test_a_segment_is_practised_less_for_each_before_it_that_the_agent_does_not_pass():
     successes, is_learnt = jnp.array([1, 0.4, 0.4, 0]), jnp.array([True, True, False, False])
     expected = [0.1, 0.7, 0.7 * 0.8, 1.1 * 0.8 * 2 / 3]
-    np.testing.assert_allclose(leg_weights(successes, is_learnt), expected, rtol=1e-6)
+    np.testing.assert_allclose(segment_weights(successes, is_learnt), expected, rtol=1e-6)
 
 
-def test_the_stride_is_a_twentieth_of_the_way_to_the_legs_end_and_at_least_one():
-    marks, wins, tries = jnp.array([[100.0, 100, 290, 1], [1, 0, 1, 1], [1, 1, 1, 1]])
-    moved = moved_marks(marks, jnp.full(4, 300), wins, tries, 0.2)
+def test_the_stride_is_a_twentieth_of_the_way_to_the_segments_end_and_at_least_one():
+    start_points, wins, tries = jnp.array([[100.0, 100, 290, 1], [1, 0, 1, 1], [1, 1, 1, 1]])
+    moved = moved_start_points(start_points, jnp.full(4, 300), wins, tries, 0.2)
     np.testing.assert_allclose(moved, [92, 102, 289.2, 0], rtol=1e-6)
 
 
-def test_imitation_draws_the_routes_steps_near_the_marks_with_their_returns():
+def test_imitation_draws_the_routes_steps_near_the_start_points_with_their_returns():
     config, size = pc.agents.PPOConfig(discount=0.9, reward_clip=1.5), 40_000
     valid = jnp.arange(size) < size // 2
     own = imitation.Examples(
@@ -213,7 +215,7 @@ def test_imitation_draws_the_routes_steps_near_the_marks_with_their_returns():
         earned=jnp.zeros(size),
         valid=valid,
     )
-    state = dataclasses.replace(practised().reset(KEY)[0], marks=jnp.array([5.0, 18]))
+    state = dataclasses.replace(practised().reset(KEY)[0], start_points=jnp.array([5.0, 18]))
     mixed = jax.device_get(imitation.with_demonstration(config, practised(), state, own, KEY))
     theirs = mixed.action == 1
     assert theirs[valid].mean() == pytest.approx(0.25, abs=0.03)
@@ -268,7 +270,7 @@ def test_the_run_needs_the_routes_file_no_more_and_is_evaluated_from_the_true_st
 
 @pytest.mark.parametrize("route", [None, "seed 0: 1*25"])
 def test_the_run_goes_on_only_with_its_own_route(trained, route):
-    with pytest.raises(pc.InputError, match="other settings: from_route"):
+    with pytest.raises(pc.InputError, match="other settings: `from_route`"):
         pc.runs.train(out=trained.folder, from_route=route, **SMALL)
 
 
@@ -316,7 +318,7 @@ def test_a_route_that_does_not_suit_is_refused(tmp_path, text, message):
 
 
 def test_rewards_that_are_normalised_would_not_be_on_the_routes_scale(tmp_path):
-    with pytest.raises(pc.InputError, match="--normalise-rewards"):
+    with pytest.raises(pc.InputError, match="`normalise_rewards`"):
         pc.runs.train(out=tmp_path, from_route="seed 0: 1*25", normalise_rewards=True, **SMALL)
 
 

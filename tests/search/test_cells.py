@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pseudocount_jax.search import CellsConfig, by_cells
-from pseudocount_jax.search._cells import cell_of
 from pseudocount_jax.search.base import Entries, Plan, Walks
+from pseudocount_jax.search.cells import cell_of
 
 STEPS, WALKS, KEY = 5, 3, jax.random.key(0)
 

@@ -11,6 +11,7 @@ import pseudocount_jax as pc
 from pseudocount_jax.cli import main
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.runs.searching.config import configure_search
+from pseudocount_jax.runs.training.config import configure
 from tests.processes import TINY, contents, flags, started, wait_until
 from tests.search.worlds import errand, played
 
@@ -93,7 +94,7 @@ def test_an_edited_table_is_refused_and_one_saved_again_is_not(whole, copy):
 
 @pytest.mark.parametrize("other", [{"repeat": 0.1}, {"frames": 100}, {"power": 1}, {"seeds": 3}])
 def test_other_settings_are_refused(copy, other):
-    with pytest.raises(pc.InputError, match=f"other settings: {next(iter(other))}"):
+    with pytest.raises(pc.InputError, match=f"other settings: `{next(iter(other))}`"):
         pc.runs.search(out=copy, **ERRAND | {"frames": 4000} | other)
 
 
@@ -120,7 +121,7 @@ def test_training_and_search_keep_out_of_each_others_folders_and_reports(copy, c
     trained = "tests/data/format_1/ppo"
     assert main(["report", str(copy), trained, f"--out={copy.parent / 'figures'}"]) == 2
     assert "report the two kinds apart" in capsys.readouterr().err
-    with pytest.raises(pc.InputError, match="not that of a search"):
+    with pytest.raises(pc.InputError, match="holds a training run, and not a search"):
         pc.runs.search(out=shutil.copytree(trained, copy.parent / "trained"), **ERRAND)
 
 
@@ -168,11 +169,11 @@ def test_the_report_compares_searches_at_one_frame(whole, tmp_path, capsys):
     [
         ({"novelty": "cell"}, "cells"),
         ({"novelty": "none"}, "random"),
-        ({"novelty": "cells", "place_walks": 1}, "does not use place_walks"),
-        ({"learning_rate": 1}, "does not use learning_rate"),
+        ({"novelty": "cells", "place_walks": 1}, "`place_walks` is .* does not use"),
+        ({"learning_rate": 1}, "`learning_rate` is .* does not use"),
         ({"archive_sise": 1}, "archive_size"),
         ({"archive_size": 4}, "at least"),
-        ({"memory_gb": 1e-6}, "Lower --archive-size"),
+        ({"memory_gb": 1e-6}, "Lower `archive_size`"),
         ({"env": "MiniGrid-DoorKey-8x8-v0"}, "must save states"),
         ({"env": "Montezuma"}, "MontezumaRevenge"),
     ],
@@ -202,7 +203,7 @@ def test_the_baseline_without_novelty_gets_no_help_from_places():
 @pytest.mark.usefixtures("broadcasting")
 def test_cts_sees_every_place_of_a_deep_sea_larger_than_the_papers_frame():
     pytest.importorskip("gymnax")
-    config = pc.runs.config.configure(env="DeepSea-bsuite", deep_sea_size=50)
+    config = configure(env="DeepSea-bsuite", deep_sea_size=50)
     bonus = config.build_bonus(config.build_env(1, [0], None))
     state = jax.eval_shape(bonus.init, jax.random.key(0), np.zeros((50, 50), np.float32))
     shapes = [

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
-from pseudocount_jax.runs.config import configure
+from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.program import Program
 from pseudocount_jax.sweeps.job import into_jobs
 from pseudocount_jax.sweeps.launch import Launch

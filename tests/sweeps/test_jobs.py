@@ -33,7 +33,8 @@ def test_a_failure_stops_nothing_and_what_is_done_is_not_done_again(tmp_path, ca
     assert pc.report.compare(out).summary["method"].tolist() == ['=good "one"']
 
     before = contents(out / "maze") | contents(out / "jobs")
-    assert main([*shared, *good]) == 0
+    assert main([*shared, *good, "--report", str(tmp_path / "figures")]) == 0
+    assert (tmp_path / "figures" / "curves.png").exists()
     assert contents(out / "maze") | contents(out / "jobs") == before
     assert main([*shared, *good, "--discount=0.5"]) == 2
     assert "discount" in capsys.readouterr().err

@@ -48,7 +48,7 @@ def test_more_seeds_leave_earlier_jobs_as_they_are(tmp_path):
         ("seeds = ", "as TOML"),
         ("num-envs = 2\nnum_envs = 3", "twice"),
         ("games = []", "a list of values"),
-        ("monte_carlo = 0.1", "--agent dqn"),
+        ("monte_carlo = 0.1", "the agent dqn"),
         ("methods = ['a']", "methods must give"),
         ("[methods.a]\nbta = 1", "method 'a': Unknown setting 'bta'"),
         ("[methods.a]\n[methods.b]\nlog_every = 5", "differ in nothing"),

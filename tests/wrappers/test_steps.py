@@ -1,4 +1,4 @@
-"""Every caller gives a bonus the table of steps in docs/concepts.md.
+"""Every caller gives a bonus the table of steps in docs/reference/bonuses.md.
 
 An observation is 10 × its episode + its step, and episodes have two steps. They terminate or are
 truncated in turn, and action n is the nth that is really taken.

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.memory import with_rows
 
 

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._layers import Linear
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._xla.layers import Linear
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.encoders import Embedding, embedding_of, size_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
     LEARNING_RATE,
     Model,
-    Rule,
-    Trained,
+    RewardRule,
+    TrainState,
+    grad_of_mean,
     learned,
 )
 from pseudocount_jax.bonus.memory import Memory
@@ -37,7 +38,7 @@ class CoinFlipInfo:
     memory_full: jax.Array
 
 
-class Network(NamedTuple):
+class CoinNetwork(NamedTuple):
     encoder: PyTree
     head: Linear
 
@@ -51,14 +52,14 @@ class Visit(NamedTuple):
 
 @pytree_dataclass
 class CoinFlipper:
-    trained: Trained
-    prior: Network  # fixed
+    trained: TrainState
+    prior: CoinNetwork  # fixed
     prior_moments: Moments
     replay: Memory  # of visits
     key: jax.Array
 
 
-class Estimate(NamedTuple):
+class InverseCount(NamedTuple):
     inverse_count: jax.Array
     memory_full: jax.Array
 
@@ -86,31 +87,35 @@ def coin_flip(
         memory_size: the visits that are kept, each with its observation. Then it forgets its
             oldest, and with them their counts.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it learns after every so many unmasked observations.
     """
     embedding = embedding_of(encoder, 64)
-    coins, replays = _checks.check_size("coins", coins), _checks.check_size("replays", replays)
-    capacity = _checks.check_size("memory_size", memory_size)
-    _checks.check_non_negative("learning_rate", learning_rate)
+    coins, replays = checks.check_size("coins", coins), checks.check_size("replays", replays)
+    capacity = checks.check_size("memory_size", memory_size)
+    checks.check_non_negative("learning_rate", learning_rate)
 
     def start(key: jax.Array, example: PyTree) -> CoinFlipper:
         keys = jax.random.split(key, 4)
         encoder = embedding.init(keys[0], example)
         size = size_of(embedding, encoder, example)
         return CoinFlipper(
-            trained=Trained.start(Network(encoder, Linear.draw(keys[0], size, coins, scale=0))),
-            prior=Network(embedding.init(keys[1], example), Linear.draw(keys[2], size, coins)),
+            trained=TrainState.start(
+                CoinNetwork(encoder, Linear.draw(keys[0], size, coins, scale=0))
+            ),
+            prior=CoinNetwork(embedding.init(keys[1], example), Linear.draw(keys[2], size, coins)),
             prior_moments=Moments.empty((coins,)),
             replay=Memory.empty(new_visits(keys[0], example, coins), capacity),
             key=keys[3],
         )
 
-    def read(learner: CoinFlipper, observations: PyTree) -> Estimate:
+    def read(learner: CoinFlipper, observations: PyTree) -> InverseCount:
         f = outputs(embedding, learner, learner.trained.params, observations)
-        return Estimate((f**2).mean(axis=1), jnp.full(len(f), learner.replay.is_full, jnp.float32))
+        return InverseCount(
+            (f**2).mean(axis=1), jnp.full(len(f), learner.replay.is_full, jnp.float32)
+        )
 
-    def learn(learner: CoinFlipper, batch: PyTree) -> tuple[CoinFlipper, Estimate]:
+    def learn(learner: CoinFlipper, batch: PyTree) -> tuple[CoinFlipper, InverseCount]:
         estimate, keys = read(learner, batch), jax.random.split(learner.key, 2 + replays)
         learner = dataclasses.replace(
             learner,
@@ -130,7 +135,7 @@ def coin_flip(
         "coin_flip",
         embedding,
         Model(start, read, learn),
-        Rule(_pay),
+        RewardRule(_reward),
         beta=beta,
         batch_size=batch_size,
         reads_transitions=False,
@@ -144,7 +149,7 @@ def new_visits(key: jax.Array, observations: PyTree, coins: int) -> Visit:
 
 
 def outputs(
-    embedding: Embedding, learner: CoinFlipper, trained: Network, observations: PyTree
+    embedding: Embedding, learner: CoinFlipper, trained: CoinNetwork, observations: PyTree
 ) -> jax.Array:
     """f, [B, coins]."""
     prior = learner.prior_moments.standardised(_through(embedding, learner.prior, observations))
@@ -162,12 +167,13 @@ def replay_once(
     rows = jax.random.choice(key, learner.replay.capacity, (size,), p=stored.priority)
     drawn = jax.tree.map(lambda leaf: leaf[rows], stored)
 
-    def objective(trained: Network) -> tuple[jax.Array, jax.Array]:
+    def objective(trained: CoinNetwork) -> tuple[jax.Array, jax.Array]:
         f = outputs(embedding, learner, trained, drawn.observation)
         labels = 2 * jnp.float32(drawn.coins) - 1
         return ((f - labels) ** 2).mean(axis=1), (f**2).mean(axis=1)
 
-    trained, inverse_count = learner.trained.descend(objective, learning_rate)
+    gradients, inverse_count = grad_of_mean(objective, learner.trained.params)
+    trained = learner.trained.apply_gradients(gradients, learning_rate)
     times = drawn.times_trained + 1
     # A row may be drawn twice, and the order of two plain writes is not fixed.
     stored = stored._replace(
@@ -178,10 +184,10 @@ def replay_once(
     return dataclasses.replace(learner, trained=trained, replay=replay)
 
 
-def _through(embedding: Embedding, network: Network, observations: PyTree) -> jax.Array:
+def _through(embedding: Embedding, network: CoinNetwork, observations: PyTree) -> jax.Array:
     return network.head(jax.nn.relu(embedding.apply(network.encoder, observations)))
 
 
-def _pay(memory: None, estimate: Estimate, mask: jax.Array, first: jax.Array) -> Result:
+def _reward(memory: None, estimate: InverseCount, mask: jax.Array, first: jax.Array) -> Result:
     info = CoinFlipInfo(pseudo_count=1 / estimate.inverse_count, memory_full=estimate.memory_full)
     return memory, jnp.sqrt(estimate.inverse_count), info

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._layers import draw_mlp
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._xla.layers import draw_mlp
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus, Transition
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, predict_next
@@ -17,10 +17,12 @@ from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
     LEARNING_RATE,
     Model,
-    Rule,
-    Trained,
+    RewardRule,
+    TrainState,
+    grad_of_mean,
     learned,
 )
+from pseudocount_jax.bonus.normalised import normalised_if
 
 # The share of transitions that each member learns from.
 _KEPT = 0.8
@@ -28,7 +30,7 @@ _KEPT = 0.8
 
 @pytree_dataclass
 class Ensemble:
-    members: Trained  # [members, ...]
+    members: TrainState  # [members, ...]
     encoder: PyTree  # fixed
     key: jax.Array
 
@@ -40,6 +42,7 @@ def disagreement(
     action_size: int | None = None,
     members: int = 5,
     hidden: int = HIDDEN,
+    normalise: bool = False,
     encoder: Any = None,
     learning_rate: float | jax.Array = LEARNING_RATE,
     batch_size: int = BATCH_SIZE,
@@ -48,7 +51,7 @@ def disagreement(
 
     φ is random and fixed. Each forward model learns from its own random 80% of the transitions.
     Where s′ is noise, they all come to predict its mean, so the bonus fades. It takes
-    `Transition`s, and `info` is empty.
+    transitions, and `info` is empty.
 
     Args:
         beta: the scale β.
@@ -56,23 +59,25 @@ def disagreement(
         action_size: the length of a continuous action.
         members: how many forward models there are.
         hidden: the width of each one's hidden layer.
+        normalise: whether to divide the reward by the deviation of its discounted sums, as
+            `normalised` does. It then needs `num_envs`.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
     embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
     members, hidden = (
-        _checks.check_size("members", members, 2),
-        _checks.check_size("hidden", hidden),
+        checks.check_size("members", members, 2),
+        checks.check_size("hidden", hidden),
     )
-    _checks.check_non_negative("learning_rate", learning_rate)
+    checks.check_non_negative("learning_rate", learning_rate)
 
     def start(key: jax.Array, steps: Transition) -> Ensemble:
         keys = jax.random.split(key, 2 + members)
         fixed = embedding.init(keys[0], steps.observation)
         size = size_of(embedding, fixed, steps.observation)
         drawn = jax.vmap(lambda key: draw_mlp(key, (size + actions.size, hidden, size)))(keys[2:])
-        return Ensemble(members=Trained.start(drawn), encoder=fixed, key=keys[1])
+        return Ensemble(members=TrainState.start(drawn), encoder=fixed, key=keys[1])
 
     def predictions(params: PyTree, fixed: PyTree, steps: Transition) -> jax.Array:
         """[members, B, features]."""
@@ -92,13 +97,24 @@ def disagreement(
             errors = ((predicted - after[None]) ** 2).mean(axis=2)
             return jnp.where(is_own, errors, 0).sum(axis=0), spread(predicted)
 
-        trained, readings = ensemble.members.descend(objective, learning_rate)
+        gradients, readings = grad_of_mean(objective, ensemble.members.params)
+        trained = ensemble.members.apply_gradients(gradients, learning_rate)
         return dataclasses.replace(ensemble, members=trained, key=key), readings
 
-    model, rule = Model(start, read, learn), Rule(lambda memory, read, *_: (memory, read, {}))
-    return learned(
-        "disagreement", embedding, model, rule, beta=beta, batch_size=batch_size, actions=actions
-    )
+    model, rule = Model(start, read, learn), RewardRule(lambda memory, read, *_: (memory, read, {}))
+
+    def at_scale(beta: Any) -> Bonus:
+        return learned(
+            "disagreement",
+            embedding,
+            model,
+            rule,
+            beta=beta,
+            batch_size=batch_size,
+            actions=actions,
+        )
+
+    return normalised_if(normalise, at_scale, beta)
 
 
 def spread(predictions: jax.Array) -> jax.Array:

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Transition
 from pseudocount_jax.bonus.learned.encoders import Embedding
-from pseudocount_jax.bonus.learned.training import Model, Trained
+from pseudocount_jax.bonus.learned.training import Model, TrainState, grad_of_mean
 from pseudocount_jax.bonus.moments import Moments
 
 
 @pytree_dataclass
 class Distiller:
-    predictor: Trained
+    predictor: TrainState
     target: PyTree
     moments: Moments | None  # of the inputs, which a user's encoder standardises for itself
 
@@ -33,14 +33,14 @@ def distillation(
     embedding: Embedding, learning_rate: Any, loss: Callable[[jax.Array], jax.Array]
 ) -> Model:
     """It learns from s′ alone, by `loss` of its squared error."""
-    _checks.check_non_negative("learning_rate", learning_rate)
+    checks.check_non_negative("learning_rate", learning_rate)
 
     def start(key: jax.Array, steps: Transition) -> Distiller:
         predictor, target = (
             embedding.init(own, steps.observation) for own in jax.random.split(key)
         )
         moments = embedding.no_moments(steps.observation)
-        return Distiller(predictor=Trained.start(predictor), target=target, moments=moments)
+        return Distiller(predictor=TrainState.start(predictor), target=target, moments=moments)
 
     def errors(learner: Distiller, predictor: PyTree, observations: PyTree) -> jax.Array:
         moments: Any = learner.moments
@@ -57,7 +57,8 @@ def distillation(
             return loss(after), after
 
         before = errors(learner, learner.predictor.params, steps.observation)
-        predictor, after = learner.predictor.descend(objective, learning_rate)
+        gradients, after = grad_of_mean(objective, learner.predictor.params)
+        predictor = learner.predictor.apply_gradients(gradients, learning_rate)
         moments, inputs = learner.moments, embedding.inputs(steps.next_observation)
         if moments:
             moments = moments.centred_on(inputs, jnp.ones(len(inputs), bool)).add(inputs)

@@ -5,14 +5,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax.bonus._normalised import normalised
+from pseudocount_jax._common import checks
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus
-from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
 from pseudocount_jax.bonus.memory import with_rows
+from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -32,21 +32,21 @@ def e3b(
 
     An episode's first step earns 0. σ is the deviation of all b so far, and b/σ is at most 10. φ
     is learnt by predicting a from φ(s) and φ(s′). Each environment keeps a square matrix of φ's
-    size, which never fills. It takes `Transition`s, `num_envs` and `first`, and `info` has
+    size, which never fills. It takes transitions, `num_envs` and `first`, and `info` has
     `elliptical`, which is b, and `inverse_loss`.
 
     Args:
         beta: the scale β.
         num_actions: how many discrete actions there are. Or give:
         action_size: the length of a continuous action.
-        ridge: λ.
+        ridge: λ, the ridge that keeps C invertible.
         normalise: whether to divide by σ.
         hidden: the width of the inverse model's hidden layer.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
-    ridge = _checks.as_number("ridge", ridge, _checks.POSITIVE)
+    ridge = checks.as_number("ridge", ridge, checks.POSITIVE)
     embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
 
     def fresh(size: int) -> jax.Array:
@@ -54,10 +54,12 @@ def e3b(
             jax.lax.stop_gradient(jnp.float32(ridge))
         )
 
-    def start(reading: Reading, num_envs: int) -> jax.Array:
+    def start(reading: DynamicsOutput, num_envs: int) -> jax.Array:
         return jnp.tile(fresh(reading.after.shape[1]), (num_envs, 1, 1))
 
-    def pay(roots: jax.Array, reading: Reading, mask: jax.Array, first: jax.Array) -> Result:
+    def reward_of(
+        roots: jax.Array, reading: DynamicsOutput, mask: jax.Array, first: jax.Array
+    ) -> Result:
         # A scatter leaves the other environments' matrices alone, where a `where` would copy them.
         opened = jnp.broadcast_to(fresh(roots.shape[1]), roots.shape)
         roots = with_rows(roots, jnp.arange(len(roots)), opened, first)
@@ -68,12 +70,17 @@ def e3b(
             {"elliptical": b, "inverse_loss": reading.inverse_loss},
         )
 
-    model, rule = dynamics(embedding, actions, hidden, learning_rate), Rule(pay, start, True)
-    scale = 1.0 if normalise else beta
-    bonus = learned(
-        "e3b", embedding, model, rule, beta=scale, batch_size=batch_size, actions=actions
+    model, rule = (
+        dynamics(embedding, actions, hidden, learning_rate),
+        RewardRule(reward_of, start, True),
     )
-    return normalised(bonus, beta, discount=0.0) if normalise else bonus
+
+    def at_scale(beta: Any) -> Bonus:
+        return learned(
+            "e3b", embedding, model, rule, beta=beta, batch_size=batch_size, actions=actions
+        )
+
+    return normalised_if(normalise, at_scale, beta, discount=0.0)
 
 
 def add_to_ellipse(root: jax.Array, features: jax.Array) -> tuple[jax.Array, jax.Array]:

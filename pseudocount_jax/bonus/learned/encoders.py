@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._convolutions import Convolution, Weights, as_floats, convolved_data
-from pseudocount_jax._layers import Linear, draw_mlp, mlp
-from pseudocount_jax._legacy import is_legacy
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import is_legacy
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._xla.convolutions import Convolution, Weights, as_floats, convolved_data
+from pseudocount_jax._xla.layers import Linear, draw_mlp, mlp
+from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.bonus.features import VECTOR
 from pseudocount_jax.bonus.learned.standardising import FRAME_STEPS
 from pseudocount_jax.bonus.moments import Moments
@@ -68,17 +68,17 @@ class Encoder:
 
     def __post_init__(self) -> None:
         if self.size is not None:
-            _checks.check_size("size", self.size)
+            checks.check_size("size", self.size)
         if self.network is not None:
-            _checks.check_choice("network", self.network, CONVOLUTIONS)
+            checks.check_choice("network", self.network, CONVOLUTIONS)
         if self.layout is not None:
             layouts = [VECTOR, CATEGORIES, CHANNELS_FIRST, CHANNELS_LAST, *LAYOUTS]
-            _checks.check_choice("layout", self.layout, layouts)
+            checks.check_choice("layout", self.layout, layouts)
         if not isinstance(self.hidden, Sequence | None):
             raise InputError(f"hidden must be a tuple of widths, not {self.hidden!r}.")
         for width in self.hidden or ():
-            _checks.check_size("Each of hidden", width)
-        _checks.check_frame_shape("shape", self.shape)
+            checks.check_size("Each of hidden", width)
+        checks.check_frame_shape("shape", self.shape)
 
 
 class OurEmbedding(NamedTuple):
@@ -172,7 +172,9 @@ class OwnEmbedding(NamedTuple):
         return params
 
     def apply(self, params: PyTree, shrunk: PyTree, moments: None = None) -> jax.Array:
-        from pseudocount_jax._flax_convolutions import fast_convolutions  # flax is slow to import
+        from pseudocount_jax._xla.flax_convolutions import (
+            fast_convolutions,
+        )  # flax is slow to import
 
         with fast_convolutions():
             return jnp.float32(self.module.apply(params, shrunk))

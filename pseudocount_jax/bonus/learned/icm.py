@@ -5,12 +5,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -21,6 +22,7 @@ def icm(
     action_size: int | None = None,
     forward_weight: float | jax.Array = 0.2,
     hidden: int = HIDDEN,
+    normalise: bool = False,
     encoder: Any = None,
     learning_rate: float | jax.Array = LEARNING_RATE,
     batch_size: int = BATCH_SIZE,
@@ -28,7 +30,7 @@ def icm(
     """β·½‖f(φ(s), a) − φ(s′)‖², the error of a forward model f (Pathak et al. 2017).
 
     φ is learnt mostly by predicting a from φ(s) and φ(s′), so it comes to leave out what actions do
-    not affect. It takes `Transition`s, and `info` has `inverse_loss`.
+    not affect. It takes transitions, and `info` has `inverse_loss`.
 
     >>> from pseudocount_jax.bonus import Transition
     >>> bonus = icm(num_actions=3)
@@ -42,11 +44,13 @@ def icm(
         action_size: the length of a continuous action.
         forward_weight: the forward model's share of the loss. The inverse model has the rest.
         hidden: the width of each model's hidden layer.
+        normalise: whether to divide the reward by the deviation of its discounted sums, as
+            `normalised` does. It then needs `num_envs`.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
-    _checks.check_fraction("forward_weight", forward_weight)
+    checks.check_fraction("forward_weight", forward_weight)
     embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
 
     def loss(reading: Any) -> jax.Array:
@@ -54,10 +58,20 @@ def icm(
         return share * reading.forward_error / 2 + (1 - share) * reading.inverse_loss
 
     model = dynamics(embedding, actions, hidden, learning_rate, loss)
-    return learned(
-        "icm", embedding, model, Rule(_pay), beta=beta, batch_size=batch_size, actions=actions
-    )
+
+    def at_scale(beta: Any) -> Bonus:
+        return learned(
+            "icm",
+            embedding,
+            model,
+            RewardRule(_reward),
+            beta=beta,
+            batch_size=batch_size,
+            actions=actions,
+        )
+
+    return normalised_if(normalise, at_scale, beta)
 
 
-def _pay(memory: None, reading: Any, mask: jax.Array, first: jax.Array) -> Result:
+def _reward(memory: None, reading: Any, mask: jax.Array, first: jax.Array) -> Result:
     return memory, reading.forward_error / 2, {"inverse_loss": reading.inverse_loss}

@@ -5,17 +5,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._pytree import pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.distillation import Errors, distillation
-from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
     LEARNING_RATE,
-    Rule,
+    RewardRule,
     learned,
     together,
 )
@@ -51,7 +51,7 @@ def ngu(
     The first is 1/s, where s² is about the number of this episode's embeddings that lie at φ(s′).
     φ is learnt by predicting a from φ(s) and φ(s′). The second is 1 plus the standardised error of
     a network against a fixed random one. This is the paper's reward, and not its agent. It takes
-    `Transition`s, `num_envs` and `first`, and `info` has `episodic`, `lifelong`, `inverse_loss`
+    transitions, `num_envs` and `first`, and `info` has `episodic`, `lifelong`, `inverse_loss`
     and `memory_full`.
 
     Args:
@@ -63,25 +63,27 @@ def ngu(
             longer episode forgets its oldest, and `memory_full` is then 1.
         hidden: the width of the inverse model's hidden layer.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
     embedding, actions = embedding_of(encoder, 32), Actions.of(num_actions, action_size)
-    neighbours = _checks.check_size("neighbours", neighbours)
-    capacity = _checks.check_size("memory_size", memory_size, neighbours)
+    neighbours = checks.check_size("neighbours", neighbours)
+    capacity = checks.check_size("memory_size", memory_size, neighbours)
 
-    def start(readings: tuple[Reading, Errors], num_envs: int) -> NGUMemory:
+    def start(readings: tuple[DynamicsOutput, Errors], num_envs: int) -> NGUMemory:
         episodes = one_for_each(num_envs, Memory.empty(readings[0].after, capacity))
         return NGUMemory(episodes=episodes, distances=Moments.empty(), errors=Moments.empty())
 
-    def look_up(episode: Memory, reading: Reading, mask: jax.Array, first: jax.Array) -> tuple:
+    def look_up(
+        episode: Memory, reading: DynamicsOutput, mask: jax.Array, first: jax.Array
+    ) -> tuple:
         episode = episode.cleared(first)
         episode = episode.add(reading.before[None], (mask & (episode.size == 0))[None])
         distances = nearest(episode, reading.after, neighbours)
         # Waiting for the distances lets XLA write in place.
         return episode.add(reading.after[None], mask[None] & (distances[0] >= 0)), distances
 
-    def pay(memory: NGUMemory, readings: tuple, mask: jax.Array, first: jax.Array) -> Result:
+    def reward_of(memory: NGUMemory, readings: tuple, mask: jax.Array, first: jax.Array) -> Result:
         reading, errors = readings
         episodes, distances = jax.vmap(look_up)(memory.episodes, reading, mask, first)
         counted = mask[:, None] & jnp.isfinite(distances)
@@ -106,7 +108,7 @@ def ngu(
         "ngu",
         embedding,
         model,
-        Rule(pay, start, True),
+        RewardRule(reward_of, start, True),
         beta=beta,
         batch_size=batch_size,
         actions=actions,

@@ -5,12 +5,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import root
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import root
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.distillation import Errors, distillation
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
 from pseudocount_jax.bonus.wrapping import Result
 
@@ -20,6 +21,7 @@ def noveld(
     *,
     alpha: float | jax.Array = 0.5,
     memory_size: int = MEMORY_SIZE,
+    normalise: bool = False,
     encoder: Any = None,
     learning_rate: float | jax.Array = LEARNING_RATE,
     batch_size: int = BATCH_SIZE,
@@ -27,25 +29,33 @@ def noveld(
     """β·max(n(s′) − α·n(s), 0) on an episode's first visit to s′, and else 0 (Zhang et al. 2021).
 
     n is the distance of a trained network's features from a fixed random one's. Visits are counted
-    as in `first_visit`. It takes `Transition`s, with any kind of action, `num_envs` and `first`.
+    as in `first_visit`. It takes transitions, with any kind of action, `num_envs` and `first`.
     `info` is a `VisitInfo`.
 
     Args:
         beta: the scale β.
-        alpha: α.
+        alpha: α, the weight of the earlier state's novelty.
         memory_size: as in `first_visit`.
+        normalise: whether to divide the reward by the deviation of its discounted sums, as
+            `normalised` does. It then needs `num_envs`.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
-    _checks.check_non_negative("alpha", alpha)
+    checks.check_non_negative("alpha", alpha)
     embedding = embedding_of(encoder, 64)
 
-    def pay(memory: None, errors: Errors, mask: jax.Array, first: jax.Array) -> Result:
+    def reward_of(memory: None, errors: Errors, mask: jax.Array, first: jax.Array) -> Result:
         before, after = jnp.sqrt(errors.before), jnp.sqrt(errors.after)
         rise = after - jax.lax.stop_gradient(jnp.float32(alpha)) * before
         return memory, jnp.maximum(rise, 0), {"novelty": after}
 
     model = distillation(embedding, learning_rate, root)
-    rise = learned("noveld", embedding, model, Rule(pay), beta=beta, batch_size=batch_size)
-    return weighted_by_visits("noveld", rise, lambda visits: visits == 1, memory_size)
+
+    def at_scale(beta: Any) -> Bonus:
+        rise = learned(
+            "noveld", embedding, model, RewardRule(reward_of), beta=beta, batch_size=batch_size
+        )
+        return weighted_by_visits("noveld", rise, lambda visits: visits == 1, memory_size)
+
+    return normalised_if(normalise, at_scale, beta)

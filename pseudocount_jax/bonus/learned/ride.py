@@ -5,13 +5,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._numerics import root
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import root
 from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.bonus.base import Bonus
-from pseudocount_jax.bonus.learned.dynamics import HIDDEN, Reading, dynamics
+from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, Rule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
 from pseudocount_jax.bonus.wrapping import Result
 
@@ -25,6 +26,7 @@ def ride(
     inverse_weight: float | jax.Array = 0.1,
     memory_size: int = MEMORY_SIZE,
     hidden: int = HIDDEN,
+    normalise: bool = False,
     encoder: Any = None,
     learning_rate: float | jax.Array = LEARNING_RATE,
     batch_size: int = BATCH_SIZE,
@@ -32,22 +34,24 @@ def ride(
     """β‖φ(s′) − φ(s)‖/√n, where n is this episode's visits to s′ (Raileanu and Rocktäschel 2020).
 
     φ is learnt as `icm`'s is, with the forward error not squared. Visits are counted as in
-    `first_visit`. It takes `Transition`s, `num_envs` and `first`, and `info` is a `VisitInfo`.
+    `first_visit`. It takes transitions, `num_envs` and `first`, and `info` is a `VisitInfo`.
 
     Args:
         beta: the scale β.
         num_actions: how many discrete actions there are. Or give:
         action_size: the length of a continuous action.
-        forward_weight: of the forward model's loss.
-        inverse_weight: of the inverse model's.
+        forward_weight: the weight of the forward model's loss.
+        inverse_weight: the weight of the inverse model's loss.
         memory_size: as in `first_visit`.
         hidden: the width of each model's hidden layer.
+        normalise: whether to divide the reward by the deviation of its discounted sums, as
+            `normalised` does. It then needs `num_envs`.
         encoder: an `Encoder`, or a flax module of your own.
-        learning_rate: Adam's.
+        learning_rate: the learning rate of its Adam.
         batch_size: it takes a gradient step after every so many unmasked items.
     """
-    _checks.check_non_negative("forward_weight", forward_weight)
-    _checks.check_non_negative("inverse_weight", inverse_weight)
+    checks.check_non_negative("forward_weight", forward_weight)
+    checks.check_non_negative("inverse_weight", inverse_weight)
     embedding, actions = embedding_of(encoder, 64), Actions.of(num_actions, action_size)
 
     def loss(reading: Any) -> jax.Array:
@@ -55,12 +59,22 @@ def ride(
         return forward * root(reading.forward_error) + inverse * reading.inverse_loss
 
     model = dynamics(embedding, actions, hidden, learning_rate, loss)
-    impact = learned(
-        "ride", embedding, model, Rule(_pay), beta=beta, batch_size=batch_size, actions=actions
-    )
-    return weighted_by_visits("ride", impact, jax.lax.rsqrt, memory_size)
+
+    def at_scale(beta: Any) -> Bonus:
+        impact = learned(
+            "ride",
+            embedding,
+            model,
+            RewardRule(_reward),
+            beta=beta,
+            batch_size=batch_size,
+            actions=actions,
+        )
+        return weighted_by_visits("ride", impact, jax.lax.rsqrt, memory_size)
+
+    return normalised_if(normalise, at_scale, beta)
 
 
-def _pay(memory: None, reading: Reading, mask: jax.Array, first: jax.Array) -> Result:
+def _reward(memory: None, reading: DynamicsOutput, mask: jax.Array, first: jax.Array) -> Result:
     impact = jnp.linalg.norm(reading.after - reading.before, axis=1)
     return memory, impact, {"inverse_loss": reading.inverse_loss}

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.moments import Moments
 
 _LINEAR_UP_TO = 5

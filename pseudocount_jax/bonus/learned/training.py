@@ -1,4 +1,4 @@
-"""The one loop of the learned bonuses: a model reads each item, and a rule pays for the reading."""
+"""The one loop of the learned bonuses: a model reads each item, and a rule makes that a reward."""
 
 import functools
 from collections.abc import Callable
@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax import _checks
-from pseudocount_jax._legacy import is_legacy
-from pseudocount_jax._pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import is_legacy
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.actions import Actions
-from pseudocount_jax.bonus.assembly import in_one_row
 from pseudocount_jax.bonus.base import Bonus
+from pseudocount_jax.bonus.building import in_one_row
 from pseudocount_jax.bonus.learned.batches import Queue, in_batches
 from pseudocount_jax.bonus.learned.encoders import Embedding
 from pseudocount_jax.bonus.learned.standardising import Scales, standardised
 from pseudocount_jax.bonus.moments import LARGEST
-from pseudocount_jax.bonus.screening import screened
+from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.transitions import map_observations
 from pseudocount_jax.bonus.wrapping import Result
 
@@ -34,7 +34,7 @@ class Model(NamedTuple):
     learn: Callable[[Any, Any], tuple[Any, PyTree]]
 
 
-class Rule(NamedTuple):
+class RewardRule(NamedTuple):
     """From readings to rewards, a step of N environments at a time."""
 
     # (memory, readings, mask, first) -> (memory, reward, info)
@@ -49,32 +49,34 @@ class LearnedState:
     learner: PyTree
     queue: Queue
     memory: PyTree
-    scales: tuple[Scales | None, ...] = ()  # of the observations so far, and of the actions
+    scales: tuple[Scales | None, ...]  # of the observations so far, and of the actions
 
 
 @pytree_dataclass
-class Trained:
+class TrainState:
     params: PyTree
     optimiser: PyTree
 
     @classmethod
-    def start(cls, params: PyTree) -> "Trained":
+    def start(cls, params: PyTree) -> "TrainState":
         return cls(params=params, optimiser=_optimiser().init(params))
 
-    def descend(
-        self, objective: Callable[[Any], tuple[jax.Array, PyTree]], learning_rate: Any
-    ) -> tuple["Trained", PyTree]:
-        """One step of Adam on the mean of the losses [B] that `objective` gives, with readings."""
-
-        def mean_loss(params: PyTree) -> tuple[jax.Array, PyTree]:
-            losses, readings = objective(params)
-            return losses.mean(), readings
-
-        gradient, readings = jax.grad(mean_loss, has_aux=True)(self.params)
-        direction, optimiser = _optimiser().update(gradient, self.optimiser)
+    def apply_gradients(self, gradients: PyTree, learning_rate: Any) -> "TrainState":
+        """One step of Adam."""
+        direction, optimiser = _optimiser().update(gradients, self.optimiser)
         rate = jax.lax.stop_gradient(jnp.float32(learning_rate))
         params = jax.tree.map(lambda old, up: old - rate * up, self.params, direction)
-        return Trained(params=params, optimiser=optimiser), readings
+        return TrainState(params=params, optimiser=optimiser)
+
+
+def grad_of_mean(objective: Callable[[Any], tuple[jax.Array, PyTree]], params: PyTree) -> tuple:
+    """The gradients of the mean of the losses [B] that `objective` gives, and its readings."""
+
+    def mean_loss(params: PyTree) -> tuple[jax.Array, PyTree]:
+        losses, readings = objective(params)
+        return losses.mean(), readings
+
+    return jax.grad(mean_loss, has_aux=True)(params)
 
 
 def _optimiser() -> Any:
@@ -105,7 +107,7 @@ def learned(
     name: str,
     embedding: Embedding,
     model: Model,
-    rule: Rule,
+    rule: RewardRule,
     *,
     beta: float | jax.Array,
     batch_size: int,
@@ -113,8 +115,8 @@ def learned(
     actions: Actions | None = None,
 ) -> Bonus:
     """Each item is read by the model as it stands, which learns after every `batch_size` items."""
-    _checks.check_non_negative("beta", beta)
-    batch_size = _checks.check_size("batch_size", batch_size)
+    checks.check_non_negative("beta", beta)
+    batch_size = checks.check_size("batch_size", batch_size)
     shrunk: Callable[[Any], Any] = embedding.shrunk
     if reads_transitions:
         shrunk = functools.partial(map_observations, embedding.shrunk)
@@ -156,11 +158,11 @@ def learned(
         )
         readings = jax.tree.map(lambda leaf: leaf.reshape(*mask.shape, *leaf.shape[1:]), readings)
 
-        def pay(memory: PyTree, row: tuple) -> tuple[PyTree, tuple]:
+        def reward_of(memory: PyTree, row: tuple) -> tuple[PyTree, tuple]:
             memory, reward, info = rule.step(memory, *row)
             return memory, (reward, info)
 
-        memory, (reward, info) = jax.lax.scan(pay, state.memory, (readings, mask, first))
+        memory, (reward, info) = jax.lax.scan(reward_of, state.memory, (readings, mask, first))
         state = LearnedState(learner=learner, queue=queue, memory=memory, scales=scales)
         return state, scaled(reward), info
 
@@ -172,7 +174,7 @@ def learned(
     def scaled(reward: jax.Array) -> jax.Array:
         return jax.lax.stop_gradient(jnp.float32(beta)) * reward
 
-    return screened(
+    return on_trees(
         name,
         start,
         learn,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import jax
 
-from pseudocount_jax._checks import check_choice
-from pseudocount_jax._when_compiled import Target, chosen_when_compiled
+from pseudocount_jax._common.checks import check_choice
+from pseudocount_jax._xla.when_compiled import Target, chosen_when_compiled
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.context_trees import native, parallel, reference
 from pseudocount_jax.density.context_trees.tables import CTSState

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pseudocount_jax import _checks
+from pseudocount_jax._common import checks
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel
 from pseudocount_jax.density.context_trees import reference
@@ -55,7 +55,7 @@ def cts(
             "reference" is plain JAX. "auto" takes the fastest for the device that the call is
             compiled for. All share one state, and agree to 1e-4.
     """
-    height, width = shape = _checks.check_frame_shape("shape", shape)
+    height, width = shape = checks.check_frame_shape("shape", shape)
     tree = _checked_tree(levels, depth, max_nodes, height * width)
     num_counts = tree.num_rows * tree.levels * height * width
     chosen = find_backend(backend, tree.levels)
@@ -64,11 +64,11 @@ def cts(
         return empty_state(tree, shape)
 
     def checked(state: CTSState, name: str, x: ArrayLike, mask: jax.Array | bool) -> jax.Array:
-        _checks.check_shape("For one seed of this model, state.counts", state.counts, (num_counts,))
+        checks.check_shape("For one seed of this model, state.counts", state.counts, (num_counts,))
         if (state.tree, state.shape) != (tree, shape):
             raise InputError("This state is of a CTS model with other options. Call init again.")
-        _checks.check_shape(name, x, np.shape(mask) + shape)
-        return _checks.as_indices(name, x, levels, used=mask)
+        checks.check_shape(name, x, np.shape(mask) + shape)
+        return checks.as_indices(name, x, levels, used=mask)
 
     def update(state: CTSState, x: ArrayLike) -> tuple[CTSState, Recoding]:
         frames = checked(state, "x", x, True)[None]
@@ -83,7 +83,7 @@ def cts(
     ) -> tuple[CTSState, Recoding]:
         if np.ndim(xs) != 3:
             raise InputError(f"xs must have shape [n, {height}, {width}], not {[*np.shape(xs)]}.")
-        mask = _checks.as_flags("mask", mask, np.shape(xs)[:1])
+        mask = checks.as_flags("mask", mask, np.shape(xs)[:1])
         return chosen.learn_frames(state, checked(state, "xs", xs, mask), mask)
 
     return DensityModel(init, update, query, update_many)
@@ -98,19 +98,19 @@ def cts_by_pixel(state: CTSState, x: ArrayLike) -> Recoding:
     """
     if not isinstance(state, CTSState) or state.counts.ndim != 1:
         raise InputError("state must be one seed's state of pc.density.cts.")
-    _checks.check_shape("x", x, state.shape)
-    frame = _checks.as_indices("x", x, state.tree.levels)
+    checks.check_shape("x", x, state.shape)
+    frame = checks.as_indices("x", x, state.tree.levels)
     pixels = reference.query_pixels(state, frame)
     return jax.tree.map(lambda leaf: leaf.reshape(state.shape), pixels)
 
 
 def _checked_tree(levels: int, depth: int, max_nodes: int | None, pixels: int) -> Tree:
-    levels = _checks.check_size("levels", levels, minimum=2)
-    depth = _checks.check_size("depth", depth)
+    levels = checks.check_size("levels", levels, minimum=2)
+    depth = checks.check_size("depth", depth)
     if depth > len(CONTEXT):
         raise InputError(f"depth must be at most {len(CONTEXT)}, not {depth}.")
     if max_nodes is not None:
-        max_nodes = _checks.check_size("max_nodes", max_nodes)
+        max_nodes = checks.check_size("max_nodes", max_nodes)
     tree = Tree.of(levels, depth, max_nodes)
     if not tree.is_whole and tree.num_rows > MAX_POOL:
         raise InputError(

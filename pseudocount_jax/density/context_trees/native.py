@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 
-from pseudocount_jax._turns import for_each_seed
+from pseudocount_jax._xla.turns import for_each_seed
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
 from pseudocount_jax.density.context_trees.tables import CTSState

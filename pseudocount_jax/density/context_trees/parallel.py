@@ -13,8 +13,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import MAX_COUNT, saturating_add
-from pseudocount_jax._pytree import PyTree, tree_where
+from pseudocount_jax._common.numerics import MAX_COUNT, saturating_add
+from pseudocount_jax._common.pytree import PyTree, tree_where
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
 from pseudocount_jax.density.context_trees import reference, tables

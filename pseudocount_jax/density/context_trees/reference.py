@@ -11,9 +11,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from pseudocount_jax._numerics import MAX_COUNT, saturating_add, vectorised_log1p
-from pseudocount_jax._pytree import tree_where
-from pseudocount_jax._turns import in_turn_on_cpu
+from pseudocount_jax._common.numerics import MAX_COUNT, saturating_add, vectorised_log1p
+from pseudocount_jax._common.pytree import tree_where
+from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import screened
 from pseudocount_jax.density.context_trees import tables

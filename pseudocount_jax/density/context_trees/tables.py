@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import pytree_dataclass, static_field
+from pseudocount_jax._common.pytree import pytree_dataclass, static_field
 
 # (row, column) offsets of the context, from the root down: left, up, up-left, up-right.
 CONTEXT = ((0, -1), (-1, 0), (-1, -1), (-1, 1))

@@ -1,9 +1,9 @@
-"""Which of a log's columns holds what, by their names. A ValueError names the flag that decides."""
+"""Which of a log's columns holds what, by their names. A ValueError names what decides."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from pseudocount_jax._settings import flag_of, shortened
+from pseudocount_jax._common.messages import shortened
 from pseudocount_jax.report.decisions.settings import USUAL_NAMES
 from pseudocount_jax.user_tables.reader import key_of
 
@@ -36,13 +36,15 @@ def find_columns(names: Sequence[str], given: Mapping[str, str]) -> Columns:
     keys, listed = list(map(key_of, names)), shortened(list(filter(None, names)))
     for role, name in given.items():
         if key_of(name) not in keys:
-            raise ValueError(f"it has no column {name!r}, which {flag(role)} names, among {listed}")
+            raise ValueError(
+                f"it has no column {name!r}, which {argument(role)} names, among {listed}"
+            )
 
     def found(role: str) -> list[int]:
         return named_as(role, names, given)
 
     if not found("arm"):
-        raise ValueError(f"none of {listed} is known to hold the arms. Give {flag('arm')}")
+        raise ValueError(f"none of {listed} is known to hold the arms. Give {argument('arm')}")
     of_form = given.keys() - _OF_ANY_FORM
     forms = [
         form
@@ -51,16 +53,17 @@ def find_columns(names: Sequence[str], given: Mapping[str, str]) -> Columns:
     ]
     if not forms:
         raise ValueError(
-            f"{listed} are not known as a log's columns. For a row a trial, give {flag('reward')}."
-            f" For totals, give {flag('trials')}, and {flag('successes')}, {flag('rate')}, or"
-            f" {flag('mean')} with {flag('std')}"
+            f"{listed} are not known as a log's columns. For a row a trial, give"
+            f" {argument('reward')}. For totals, give {argument('trials')}, and"
+            f" {argument('successes')}, {argument('rate')}, or {argument('mean')} with"
+            f" {argument('std')}"
         )
     if not given.keys() & _OUTCOMES:
         _check_one_outcome(names, found, forms)
     roles = ["arm", *forms[0], *given.keys() & {"count", "time"}, *["user"] * bool(found("user"))]
     for role in roles:
         if len(several := [names[at] for at in found(role)]) > 1:
-            raise ValueError(f"any of {several} could hold the {role}. Give {flag(role)}")
+            raise ValueError(f"any of {several} could hold the {role}. Give {argument(role)}")
     columns = {role: found(role)[0] for role in roles}
     if len(set(columns.values())) < len(columns):
         raise ValueError("two flags name one column. Give each its own")
@@ -79,8 +82,8 @@ def named_as(role: str, names: Sequence[str], given: Mapping[str, str]) -> list[
     return [at for at, key in enumerate(keys) if key in wanted]
 
 
-def flag(role: str) -> str:
-    return flag_of(f"{role}_column")
+def argument(role: str) -> str:
+    return f"`{role}_column`"
 
 
 def _check_one_outcome(names: Sequence[str], found: Callable, forms: Sequence[tuple]) -> None:
@@ -91,5 +94,5 @@ def _check_one_outcome(names: Sequence[str], found: Callable, forms: Sequence[tu
     if len(places) > 1:
         raise ValueError(
             f"any of {[names[at] for at in sorted(places)]} could be the outcome that decides. Give"
-            f" {flag('reward')} for one trial's, or {flag('successes')} for a row's total"
+            f" {argument('reward')} for one trial's, or {argument('successes')} for a row's total"
         )

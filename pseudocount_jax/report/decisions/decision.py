@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from pseudocount_jax._settings import shortened
+from pseudocount_jax._common.messages import shortened
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.report.decisions import posteriors, stopping
 from pseudocount_jax.report.decisions.log import Log
@@ -146,12 +146,12 @@ def _check_noise_is_known(log: Log) -> None:
         at = int(totals.trials.argmin())
         raise InputError(
             f"The arm {log.arms[at]!r}, in row {log.first_rows[at]}, has no trials, so a Gaussian"
-            " model can say nothing of it. Name the others in --arms."
+            " model can say nothing of it. Name the others in `arms`."
         )
     if not posteriors.varies(totals).any():
         raise InputError(
             "No arm has two different rewards, so their noise is unknown. Give a row for each"
-            " trial. If the rows are totals, give --trials-column and --successes-column."
+            " trial. If the rows are totals, give `trials_column` and `successes_column`."
         )
 
 
@@ -161,7 +161,7 @@ def _check_any_way_of_joining_agrees(log: Log, leader: int, settings: DecisionSe
         if means.max() > means[leader]:
             raise InputError(
                 f"{log.arms[leader]!r} leads, but {log.arms[means.argmax()]!r} does if a user's"
-                f" reward is the {how} of their rows. Give --per-user mean, sum or max."
+                f" reward is the {how} of their rows. Give `per_user` mean, sum or max."
             )
 
 
@@ -174,7 +174,7 @@ def _waits_for(log: Log, look: Look, tolerance: float) -> str:
     more = f" and {len(names) - 5:,} more" * (len(names) > 5)
     said = f"There are few trials of {', '.join(names[:5])}{more}."
     if (~is_stray).sum() > 1 and look.risks[~is_stray].sum() < tolerance:
-        said += " The others are decided, so if that is a stray, name those in --arms."
+        said += " The others are decided, so if that is a stray, name those in `arms`."
     return said
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import matplotlib as mpl
 
-from pseudocount_jax._checks import check_choice
-from pseudocount_jax._settings import setting_fields
+from pseudocount_jax._common.checks import check_choice
+from pseudocount_jax._common.settings import settings_of_class
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.folder.paths import user_path
@@ -37,7 +37,7 @@ def decide(
         InputError: where the log could be read in several ways. It names the setting that decides.
     """
     for name in settings:
-        check_choice("setting", name, [field.name for field in setting_fields(DecisionSettings)])
+        check_choice("setting", name, settings_of_class(DecisionSettings))
     config, path = DecisionSettings(**settings), user_path("The log", log)
     folder = None if out is None else _folder_apart_from(path, out)
     summed = read_log(path, config)
@@ -50,13 +50,13 @@ def decide(
 
 def _model_of(log: Log, config: DecisionSettings) -> str:
     if log.not_binary and (config.model == "bernoulli" or config.prior):
-        flag = "--prior" if config.prior else "--model bernoulli"
+        given = "`prior`" if config.prior else "`model='bernoulli'`"
         raise InputError(
-            f"{log.not_binary}, and {flag} is for rewards of 0 or 1. Correct the log, or leave"
-            " the flag out."
+            f"{log.not_binary}, and {given} is for rewards of 0 or 1. Correct the log, or leave"
+            " it out."
         )
     if config.model == "gaussian" and config.prior:
-        raise InputError("The Gaussian model's prior is flat. Leave out --prior.")
+        raise InputError("The Gaussian model's prior is flat. Leave out `prior`.")
     return config.model or ("gaussian" if log.not_binary else "bernoulli")
 
 
@@ -64,7 +64,7 @@ def _folder_apart_from(log: Path, out: Any) -> Path:
     folder = report_folder(out)
     for table in (folder / f"{name}.csv" for name in (_ARMS, _OVER_TIME)):
         if table.exists() and log.exists() and table.samefile(log):
-            raise InputError(f"The results would overwrite {log}. Choose another --out.")
+            raise InputError(f"The results would overwrite {log}. Choose another `out`.")
     return folder
 
 

@@ -99,7 +99,7 @@ def _check_no_sum(arms: list[str], totals: Totals) -> None:
         slack = 0.1 if re.fullmatch(PERHAPS_A_SUM, name, re.I) else 0
         if own[0] and (abs(own - rest) <= slack * abs(own)).all():
             raise ValueError(
-                f"{name!r} could be the sum of the other rows. Name the arms to compare in --arms"
+                f"{name!r} could be the sum of the other rows. Name the arms to compare in `arms`"
             )
 
 

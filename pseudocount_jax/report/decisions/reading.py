@@ -1,11 +1,17 @@
-"""What one row of a log is. Where that is in doubt, a ValueError names the flag that decides."""
+"""What one row of a log is. Where that is in doubt, a ValueError names what decides."""
 
 import dataclasses
 import re
 
 import pandas as pd
 
-from pseudocount_jax.report.decisions.columns import A_TIME, Columns, find_columns, flag, named_as
+from pseudocount_jax.report.decisions.columns import (
+    A_TIME,
+    Columns,
+    argument,
+    find_columns,
+    named_as,
+)
 from pseudocount_jax.report.decisions.settings import DecisionSettings
 from pseudocount_jax.user_tables.reader import UserTable, key_of
 from pseudocount_jax.user_tables.times import readings_as_time
@@ -14,7 +20,7 @@ from pseudocount_jax.user_tables.times import readings_as_time
 WORDS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], 1.0)
 WORDS |= dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], 0.0)
 _ROWS_THAT_SHOW, _FEW_ROWS, _FEW_USERS = 20_000, 200, 10
-_ONE_TRIAL = "If each row is one trial, give --one-trial-a-row"
+_ONE_TRIAL = "If each row is one trial, give `one_trial_a_row=True`"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +57,9 @@ def _find_times(
     """It adds to `columns`. Only a column with the name of a time may hold mere numbers."""
     if "time" in columns:
         if not (times := readings_as_time(table, columns["time"], may_be_numbers=True)):
-            raise ValueError(f"{flag('time')} names a column that holds no dates. Write 2026-03-01")
+            raise ValueError(
+                f"{argument('time')} names a column that holds no dates. Write 2026-03-01"
+            )
         return times
     named = [at for at in others if A_TIME.fullmatch(key_of(table.names[at]))]
     like_dates = [at for at in others if head[at][:50].str.contains(r"\d[-/. ]\w+[-/., ]+\d").any()]
@@ -73,7 +81,7 @@ def _check_for_users(table: UserTable, reading: Reading, others: list[int]) -> N
         if len(again) >= _FEW_USERS and (again == 1).mean() > 0.9:
             raise ValueError(
                 f"{table.names[at]!r} seems to name users who have several rows. If so, give"
-                f" {flag('user')}. {_ONE_TRIAL}"
+                f" {argument('user')}. {_ONE_TRIAL}"
             )
 
 
@@ -98,8 +106,8 @@ def _check_for_counts(
         size = names[sizes[0]]
         raise ValueError(
             f"{reward!r} could hold one trial's reward, or the total of {size!r}. For a total of"
-            f" successes, give {flag('successes')}. If {size!r} counts the trials that had that"
-            f" reward, give {flag('count')}. {_ONE_TRIAL}. A total of amounts does not show how"
+            f" successes, give {argument('successes')}. If {size!r} counts the trials that had that"
+            f" reward, give {argument('count')}. {_ONE_TRIAL}. A total of amounts does not show how"
             " one trial's varies, so it needs a mean and a standard deviation"
         )
     for at in others if is_grouped else ():
@@ -108,8 +116,9 @@ def _check_for_counts(
         )
         if not is_index and head[at].str.fullmatch(r"\d+([., ]\d{3})*").all():
             raise ValueError(
-                f"{names[at]!r} could count the trials of each row. If so, give {flag('count')}, or"
-                f" for totals {flag('trials')} and {flag('successes')}. {_ONE_TRIAL}"
+                f"{names[at]!r} could count the trials of each row. If so, give"
+                f" {argument('count')}, or for totals {argument('trials')} and"
+                f" {argument('successes')}. {_ONE_TRIAL}"
             )
     is_by_time = "time" in columns and head[columns["time"]].duplicated(keep=False).mean() > 0.8
     if is_by_time and once_a_kind and not (is_binary or has_ids):

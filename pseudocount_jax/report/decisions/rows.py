@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pseudocount_jax._settings import shortened
+from pseudocount_jax._common.messages import shortened
 from pseudocount_jax.report.decisions.reading import WORDS, Reading
 from pseudocount_jax.report.decisions.settings import DecisionSettings
 from pseudocount_jax.user_tables.numbers import decimal_mark_of, is_blank, number_of, unit_of
@@ -25,12 +25,12 @@ _A_SUM = (
 PERHAPS_A_SUM = r"all( .*)?|overall|combined|both|average"
 
 
-class Arms(NamedTuple):
+class ArmNames(NamedTuple):
     names: list[str]
     notes: list[str]
 
 
-def make_rows(table: UserTable, reading: Reading, settings: DecisionSettings) -> Arms:
+def make_rows(table: UserTable, reading: Reading, settings: DecisionSettings) -> ArmNames:
     """`rows` has `row, arm, trials, rewards, squares, who, segment`, and `time0` and so on."""
     columns = reading.columns
     roles = [role for role in columns if role in _NUMBERS]
@@ -61,7 +61,7 @@ def refuse(table: UserTable, source: str, condition: str, fault: str) -> None:
 
 def _make_arms(
     table: UserTable, reading: Reading, settings: DecisionSettings, roles: list[str]
-) -> Arms:
+) -> ArmNames:
     """Makes the view `kept`, of the cells with their arm's number, less the rows of sums."""
     at = reading.columns["arm"]
     labels = [reading.columns.get("time"), *reading.segments] if reading.is_totals else []
@@ -76,7 +76,7 @@ def _make_arms(
         f" GROUP BY ALL ORDER BY row LIMIT {MOST_ARMS + 1}"
     )
     if len(found) > MOST_ARMS:
-        raise ValueError(f"{table.names[at]!r} names over {MOST_ARMS:,} arms. Give --arm-column")
+        raise ValueError(f"{table.names[at]!r} names over {MOST_ARMS:,} arms. Give `arm_column`")
     names, notes = pd.Series(list(map(tidied, found.cell)), dtype=object), []
     if missing := [name for name in settings.arms or () if name not in names.to_numpy()]:
         raise ValueError(
@@ -98,7 +98,7 @@ def _make_arms(
         raise ValueError(f"a decision needs two arms or more, and it has {list(arms) or 'no rows'}")
     table.database.register("arms", pd.DataFrame({"cell": found.cell[is_kept], "arm": numbers}))
     table.query(f"CREATE VIEW kept AS FROM cells JOIN arms ON c{at} = arms.cell WHERE NOT {is_sum}")
-    return Arms(list(arms), notes)
+    return ArmNames(list(arms), notes)
 
 
 def _number(
@@ -128,7 +128,7 @@ def _number(
         raise ValueError(f"{table.names[at]!r} mixes {' and '.join(sorted(units))}. Use one unit")
     if "%" in units:
         if role in _COUNTS:
-            raise ValueError(f"{table.names[at]!r} holds percentages. Name it in --rate-column")
+            raise ValueError(f"{table.names[at]!r} holds percentages. Name it in `rate_column`")
         refuse(table, "kept", f"{plain} <> 0", "lacks the % that other rows have. Add it")
     elif role == "rate":
         plain = f"{plain} / {_rates_unit(table, reading, plain)}"
@@ -148,14 +148,14 @@ def _value_of(text: str, role: str, mark: str | None, settings: DecisionSettings
             return number_of(text, mark)
         except ValueError as error:
             fix = (
-                "Give --decimal-mark"
+                "Give `decimal_mark`"
                 if "thousands" in str(error)
                 else "Correct it, or remove the row"
             )
             raise ValueError(f"{shortened(error)}. {fix}") from None
     if may_be_empty and settings.empty_is_zero:
         return 0
-    fix = "If that means 0, give --empty-is-zero. If not, fill" if may_be_empty else "Fill"
+    fix = "If that means 0, give `empty_is_zero=True`. If not, fill" if may_be_empty else "Fill"
     raise ValueError(f"it is empty. {fix} it in, or remove the row")
 
 

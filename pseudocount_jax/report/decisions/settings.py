@@ -1,19 +1,17 @@
 """The settings of `pc.report.decide`."""
 
 import dataclasses
-from typing import Any
+from typing import Annotated, Any
 
-from pseudocount_jax._settings import (
-    Settings,
+from pseudocount_jax._common.readers import (
+    Positive,
+    Text,
     choice,
     line_of_text,
-    number,
     number_pair,
-    optional,
     refusal,
-    setting,
-    switch,
 )
+from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.errors import InputError
 
 # By what a column holds, the names that it usually has.
@@ -33,10 +31,6 @@ USUAL_NAMES = {
 PER_USER = "mean", "sum", "max"
 
 
-def _column(role: str, holds: str) -> Any:
-    return setting(None, optional(line_of_text), f"the column of {holds} ({USUAL_NAMES[role]})")
-
-
 def _names(name: str, value: Any) -> tuple[str, ...]:
     if isinstance(value, str) or len(value) < 2:
         raise refusal(name, "a list of two or more", value)
@@ -51,58 +45,67 @@ def _mark(name: str, value: Any) -> str:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DecisionSettings(Settings):
-    tolerance: float | None = setting(
-        None,
-        optional(number(above=True)),
-        "the loss that does not matter, in a reward's unit (0.001 of a rate, or a tenth of a rate"
-        " below 1%%; for other rewards, 1/300 of their deviation)",
-    )
-    lower_is_better: bool = setting(
-        False, switch, "the reward is a cost, such as a time or an error"
-    )
-    model: str | None = setting(
-        None,
-        optional(choice(["bernoulli", "gaussian"])),
-        "bernoulli or gaussian (bernoulli if every reward is 0 or 1)",
-    )
-    prior: tuple[float, ...] | None = setting(
-        None,
-        optional(number_pair),
-        "the alpha and beta of a Beta prior that you trust, to stop by the expected loss under it",
-    )
-    arms: tuple[str, ...] | None = setting(None, optional(_names), "the arms to compare (all)")
-    add_rows: bool = setting(False, switch, "an arm's rows of totals count separate trials")
-    running_totals: bool = setting(False, switch, "each of them includes the earlier ones")
-    one_trial_a_row: bool = setting(False, switch, "each row is one trial, whatever else it holds")
-    per_user: str | None = setting(
-        None,
-        optional(choice(PER_USER)),
-        "a user's reward is the mean, sum or max of their rows (mean for 0 and 1, and else sum)",
-    )
-    empty_is_zero: bool = setting(False, switch, "an empty reward or number of successes is 0")
-    decimal_mark: str | None = setting(
-        None, optional(_mark), ". or , where the log does not show it"
-    )
-    arm_column: str | None = _column("arm", "the arms' names")
-    reward_column: str | None = _column("reward", "each trial's reward")
-    count_column: str | None = _column("count", "how many trials had that reward")
-    trials_column: str | None = _column("trials", "the trials in a row of totals")
-    successes_column: str | None = _column("successes", "their successes")
-    failures_column: str | None = _column("failures", "their failures")
-    rate_column: str | None = _column("rate", "their rate of success")
-    mean_column: str | None = _column("mean", "their mean reward")
-    std_column: str | None = _column("std", "one reward's standard deviation")
-    user_column: str | None = _column("user", "who had the trial")
-    time_column: str | None = _column("time", "when it was")
+    """How a log is read, and when its test may stop.
+
+    Attributes:
+        tolerance: the loss that does not matter, in a reward's unit (0.001 of a rate, or a tenth of
+            a rate below 1%; for other rewards, 1/300 of their deviation).
+        lower_is_better: the reward is a cost, such as a time or an error.
+        model: bernoulli or gaussian (bernoulli if every reward is 0 or 1).
+        prior: the alpha and beta of a Beta prior that you trust, to stop by the expected loss under
+            it.
+        arms: the arms to compare (all).
+        add_rows: an arm's rows of totals count separate trials.
+        running_totals: each of them includes the earlier ones.
+        one_trial_a_row: each row is one trial, whatever else it holds.
+        per_user: a user's reward is the mean, sum or max of their rows (mean for 0 and 1, and else
+            sum).
+        empty_is_zero: an empty reward or number of successes is 0.
+        decimal_mark: . or , where the log does not show it.
+        arm_column: the column of the arms' names.
+        reward_column: the column of each trial's reward.
+        count_column: the column of how many trials had that reward.
+        trials_column: the column of the trials in a row of totals.
+        successes_column: the column of their successes.
+        failures_column: the column of their failures.
+        rate_column: the column of their rate of success.
+        mean_column: the column of their mean reward.
+        std_column: the column of one reward's standard deviation.
+        user_column: the column of who had the trial.
+        time_column: the column of when it was.
+    """
+
+    tolerance: Positive | None = None
+    lower_is_better: bool = False
+    model: Annotated[str, choice(["bernoulli", "gaussian"])] | None = None
+    prior: Annotated[tuple[float, ...], number_pair] | None = None
+    arms: Annotated[tuple[str, ...], _names] | None = None
+    add_rows: bool = False
+    running_totals: bool = False
+    one_trial_a_row: bool = False
+    per_user: Annotated[str, choice(PER_USER)] | None = None
+    empty_is_zero: bool = False
+    decimal_mark: Annotated[str, _mark] | None = None
+    arm_column: Text | None = None
+    reward_column: Text | None = None
+    count_column: Text | None = None
+    trials_column: Text | None = None
+    successes_column: Text | None = None
+    failures_column: Text | None = None
+    rate_column: Text | None = None
+    mean_column: Text | None = None
+    std_column: Text | None = None
+    user_column: Text | None = None
+    time_column: Text | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.prior and not all(0 < weight < 1e15 for weight in self.prior):
             raise InputError(
-                f"Both numbers of --prior must be above 0, and finite, not {self.prior}."
+                f"Both numbers of `prior` must be above 0, and finite, not {self.prior}."
             )
         if self.add_rows and self.running_totals:
-            raise InputError("--add-rows and --running-totals contradict each other. Keep one.")
+            raise InputError("`add_rows` and `running_totals` contradict each other. Keep one.")
 
     @property
     def columns(self) -> dict[str, str]:

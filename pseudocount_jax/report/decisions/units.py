@@ -113,8 +113,8 @@ def _check_separate(rows: pd.DataFrame, reading: Reading) -> None:
     for row in pd.concat(suspects).sort_values()[:1]:
         raise ValueError(
             f"row {row} repeats an arm, and the rows could be running totals or copies. If each"
-            " includes the earlier ones, give --running-totals. If they count separate trials, give"
-            " --add-rows"
+            " includes the earlier ones, give `running_totals=True`. If they count separate trials,"
+            " give `add_rows=True`"
         )
 
 

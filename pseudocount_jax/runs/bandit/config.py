@@ -2,37 +2,41 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
+import jax
 import numpy as np
 
 from pseudocount_jax import bandits
-from pseudocount_jax._settings import (
-    Settings,
+from pseudocount_jax._common.checks import check_same_types
+from pseudocount_jax._common.readers import (
+    Count,
+    Fraction,
+    Positive,
     choice,
     count,
-    number,
     number_pair,
     numbers,
-    optional,
-    setting,
     words,
 )
+from pseudocount_jax._common.settings import Settings, settings_of_class
 from pseudocount_jax.bandits.priors import Prior
 from pseudocount_jax.bandits.simulation import Simulator
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.bandit.own import own_simulator
-from pseudocount_jax.runs.parts.factories import (
+from pseudocount_jax.folder.settings import BANDITS
+from pseudocount_jax.parts.factories import (
     FactoryName,
     factory_named,
     names_factory,
     not_a_factory,
 )
+from pseudocount_jax.parts.part import Part, own_part
+from pseudocount_jax.runs.config import Config, resolved, unused
 
 # Each seed's pulls of each arm are kept at some 70 steps.
 MOST_ARMS = 10_000
 
-_Maker = Callable[["BanditConfig", Prior], bandits.Policy]
+_Maker = Callable[["BanditSettings", Prior], bandits.Policy]
 _BY_DEFAULT: dict[str, _Maker] = {
     "minep": lambda _, prior: bandits.minep(prior),
     "thompson": lambda _, prior: bandits.thompson(prior),
@@ -72,59 +76,120 @@ def _read_algorithms(name: str, value: Any) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class BanditConfig(Settings):
-    arms: tuple[float, ...] = setting((0.6, 0.5, 0.4, 0.4), numbers, "the arms' true means")
-    rewards: str = setting("bernoulli", choice(["bernoulli", "gaussian"]), "bernoulli or gaussian")
-    algorithms: tuple[str, ...] = setting(
-        tuple(_BY_DEFAULT),
-        _read_algorithms,
-        "which to run, also of top_two_thompson, successive_halving and your own module:factory",
-    )
-    steps: int = setting(10_000, count(), "pulls of each seed")
-    seeds: int = setting(100, count(1, 100_000), "how many seeds of each algorithm")
-    first_seed: int = setting(0, count(0), "the seeds count up from this one")
-    prior: tuple[float, ...] | None = setting(
-        None,
-        optional(number_pair),
-        "a Beta prior's alpha and beta (1 1), or a Gaussian one's mean and deviation (0 1)",
-    )
-    noise_std: float = setting(1.0, number(above=True), "the deviation of Gaussian rewards")
-    epsilon: float = setting(0.1, number(0, 1), "epsilon_greedy's chance of a random arm")
-    ocucb_variance: float = setting(1.0, number(above=True), "the variance that ocucb assumes")
+class BanditSettings(Settings):
+    """Those of a bandit experiment.
+
+    Attributes:
+        arms: the arms' true means.
+        rewards: bernoulli or gaussian.
+        algorithms: which to run, also of top_two_thompson, successive_halving and your own
+            module:factory.
+        steps: pulls of each seed.
+        seeds: how many seeds of each algorithm.
+        first_seed: the seeds count up from this one.
+        prior: a Beta prior's alpha and beta (1 1), or a Gaussian one's mean and deviation (0 1).
+        noise_std: the deviation of Gaussian rewards.
+        epsilon: epsilon_greedy's chance of a random arm.
+        ocucb_variance: the variance that ocucb assumes.
+        allow_changed_code: go on though a factory of yours has changed, as that is harmless.
+    """
+
+    arms: Annotated[tuple[float, ...], numbers] = (0.6, 0.5, 0.4, 0.4)
+    rewards: Annotated[str, choice(["bernoulli", "gaussian"])] = "bernoulli"
+    algorithms: Annotated[tuple[str, ...], _read_algorithms] = tuple(_BY_DEFAULT)
+    steps: Count = 10_000
+    seeds: Annotated[int, count(1, 100000)] = 100
+    first_seed: Annotated[int, count(0)] = 0
+    prior: Annotated[tuple[float, ...], number_pair] | None = None
+    noise_std: Positive = 1.0
+    epsilon: Fraction = 0.1
+    ocucb_variance: Positive = 1.0
+    allow_changed_code: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.arms) > MOST_ARMS:
             raise InputError(
-                f"--arms may have {MOST_ARMS:,} arms, not {len(self.arms):,}. Give fewer, or"
+                f"`arms` may have {MOST_ARMS:,} arms, not {len(self.arms):,}. Give fewer, or"
                 " call pc.bandits.simulate, which has no limit."
             )
         is_bernoulli = self.rewards == "bernoulli"
         if is_bernoulli and self.noise_std != 1:
-            raise InputError("Bernoulli arms have no --noise-std. Add --rewards gaussian.")
+            raise InputError("Bernoulli arms have no `noise_std`. Add `rewards='gaussian'`.")
         if is_bernoulli and not all(0 <= mean <= 1 for mean in self.arms):
             raise InputError(
-                f"The means of Bernoulli arms must lie in [0, 1], and --arms is {list(self.arms)}."
-                " For other means, add --rewards gaussian."
+                f"The means of Bernoulli arms must lie in [0, 1], and `arms` is {list(self.arms)}."
+                " For other means, add `rewards='gaussian'`."
             )
         object.__setattr__(
             self, "prior", self.prior or ((1.0, 1.0) if is_bernoulli else (0.0, 1.0))
         )
 
-    def simulators(
-        self, own: Mapping[str, Mapping[str, Any]] | None = None
-    ) -> dict[str, Simulator]:
-        """`own` has the settings of each user's factory."""
+
+SECTIONS = {"the experiment": settings_of_class(BanditSettings)}
+# Our policies' settings. A user's of the same name keeps its own default.
+_OF_POLICIES = ("epsilon", "ocucb_variance")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BanditConfig(Config):
+    kind = BANDITS
+    run: BanditSettings
+
+    def again(self, **settings: Any) -> "BanditConfig":
+        return self  # it has no presets
+
+    @property
+    def frames(self) -> int:
+        return self.run.seeds * self.run.steps
+
+    def simulators(self) -> dict[str, Simulator]:
         prior: Prior
-        means, size, parameters = np.array(self.arms), len(self.arms), self.prior or ()
-        if self.rewards == "bernoulli":
+        run = self.run
+        means, size, parameters = np.array(run.arms), len(run.arms), run.prior or ()
+        if run.rewards == "bernoulli":
             arms, prior = bandits.bernoulli_arms(means), bandits.beta_prior(size, *parameters)
         else:
-            arms = bandits.gaussian_arms(means, self.noise_std)
-            prior = bandits.gaussian_prior(size, *parameters, noise_std=self.noise_std)
+            arms = bandits.gaussian_arms(means, run.noise_std)
+            prior = bandits.gaussian_prior(size, *parameters, noise_std=run.noise_std)
+        own = {part.title: part for part in self.parts}
         return {
-            name: own_simulator(name, (own or {}).get(name, {}), arms, prior)
-            if isinstance(name, FactoryName)
-            else Simulator(arms, POLICIES[name](self, prior), prior)
-            for name in self.algorithms
+            name: _own_simulator(own[name], self.values["own_policies"][name], arms, prior)
+            if name in own
+            else Simulator(arms, POLICIES[name](run, prior), prior)
+            for name in run.algorithms
         }
+
+
+def configure_bandits(**given: Any) -> BanditConfig:
+    """A factory's argument with the name of a setting here, such as `steps`, takes its value."""
+    of_run, _ = resolved(SECTIONS, given, {})
+    run = BanditSettings(**of_run)
+    parts = [own_part(name, "prior") for name in run.algorithms if isinstance(name, FactoryName)]
+    shared, own = {n: value for n, value in vars(run).items() if n not in _OF_POLICIES}, {}
+    for part in parts:
+        rest = {name: setting for name, setting in part.settings.items() if name not in shared}
+        taken = {name: shared[name] for name in part.settings if name in shared}
+        own[part.title] = taken | resolved({part.title: rest}, given, {})[0]
+    known = [*of_run, *(name for part in parts for name in part.settings)]
+    for name in sorted(given.keys() - known):
+        raise unused(name, parts, known, {})
+    return BanditConfig(
+        run=run, values={"own_policies": own} if own else {}, parts=parts, sources={}
+    )
+
+
+def _own_simulator(
+    part: Part, values: Mapping[str, Any], arms: bandits.Arms, prior: Prior
+) -> Simulator:
+    """It traces a step, so that a mistake shows before any other algorithm has run."""
+    if not isinstance(policy := part.build(prior, values=values), bandits.Policy):
+        raise InputError(
+            f"{part.title} must return a pc.bandits.Policy(init, select, update, num_arms), not a"
+            f" {type(policy).__name__}."
+        )
+    simulator = Simulator(arms, policy, prior)
+    start = jax.eval_shape(simulator.start, jax.random.key(0))
+    after = jax.eval_shape(simulator.step, np.int32(0), start)
+    check_same_types(f"The state of {part.title}", after.policy, start.policy)
+    return simulator

@@ -11,8 +11,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from tqdm.auto import tqdm
 
-from pseudocount_jax._pytree import PyTree
-from pseudocount_jax._settings import count
+from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._common.readers import count
 from pseudocount_jax.bonus import Transition
 from pseudocount_jax.envs.base import Environment, as_executed
 from pseudocount_jax.envs.names import ATARI, names_code, suite_of
@@ -21,13 +21,13 @@ from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.writer import make_folder
+from pseudocount_jax.parts.envs import Wanted
 from pseudocount_jax.report.film import save_film
 from pseudocount_jax.report.visits import visits_figure
-from pseudocount_jax.runs.config import configure
 from pseudocount_jax.runs.evaluation.trace import traced_bonus
 from pseudocount_jax.runs.evaluation.trained import Trained
-from pseudocount_jax.runs.parts.envs import Wanted
-from pseudocount_jax.runs.parts.routes import ROUTE_OPTIONS, from_the_routes_start
+from pseudocount_jax.runs.routes import ROUTE_SETTINGS, from_the_routes_start
+from pseudocount_jax.runs.training.config import configure
 
 # Training's emulators are on the streams numbered by frame, which is far below this.
 _STREAM = 2**62
@@ -62,6 +62,7 @@ def evaluate(
 
     Args:
         trained: from `load_seed`.
+        episodes: how many to play.
         gif: a file for the first episode, with its bonus traced beneath it. In a grid world, a map
             of where the episodes went is written beside it, as `<name>-visits.png`.
         gif_steps: the most steps that the GIF shows.
@@ -71,12 +72,12 @@ def evaluate(
     episodes = count(1, _MOST_EPISODES)("episodes", episodes)
     gif_steps = count(1, 30_000)("gif_steps", gif_steps)
     if gif is not None:
-        gif = user_path("The GIF (--gif)", gif)
+        gif = user_path("`gif`", gif)
         if gif.suffix.lower() != ".gif" or gif.is_dir():
-            raise InputError(f"The GIF (--gif) must be a file whose name ends in .gif, not {gif}.")
+            raise InputError(f"`gif` must be a file whose name ends in .gif, not {gif}.")
         make_folder(gif.parent)
     seeds = range(trained.seed, trained.seed + 1)
-    config = configure(**{n: v for n, v in trained.settings.items() if n not in ROUTE_OPTIONS})
+    config = configure(**{n: v for n, v in trained.settings.items() if n not in ROUTE_SETTINGS})
     env = config.build_env(episodes, seeds, [_STREAM])
     if config.run.legacy and suite_of(config.run.env) == ATARI and task_differs(trained.settings):
         env = from_the_routes_start(

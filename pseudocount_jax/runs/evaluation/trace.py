@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus import Transition, on_transitions
-from pseudocount_jax.bonus._normalised import NormaliserState
+from pseudocount_jax.bonus.normalised import NormaliserState
 from pseudocount_jax.runs.evaluation.trained import Trained
 from pseudocount_jax.runs.states import named_arrays
 

@@ -5,14 +5,16 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 
-from pseudocount_jax._legacy import legacy_parts
-from pseudocount_jax._pytree import PyTree, all_finite
-from pseudocount_jax._settings import count, switch
+from pseudocount_jax._common.messages import say
+from pseudocount_jax._common.pytree import PyTree, all_finite
+from pseudocount_jax._common.readers import (
+    count,
+    switch,
+)
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.density import DensityModel
 from pseudocount_jax.envs.names import names_code
@@ -20,11 +22,11 @@ from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder.checkpoints import load_newest
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import failed_positions
-from pseudocount_jax.folder.settings import PARTS, read_code, read_settings
-from pseudocount_jax.runs.config import configure
-from pseudocount_jax.runs.parts.bonuses import DENSITIES
-from pseudocount_jax.runs.parts.hosting import own_state
+from pseudocount_jax.folder.settings import PARTS, Stored
+from pseudocount_jax.parts.fingerprint import OF_SOURCE
+from pseudocount_jax.runs.own_parts.hosting import own_state
 from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
+from pseudocount_jax.runs.training.config import configure
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,7 +37,7 @@ class Trained:
         settings: the run's.
         frame: the seed's frames at that checkpoint.
         policy: `(key, observations [N, ...]) -> actions [N]`. PPO and A2C sample theirs, and DQN is
-            ε-greedy with its final ε. With `--recurrent`, it is
+            ε-greedy with its final ε. With `recurrent`, it is
             `(key, observations, hidden) -> (actions, hidden)`.
         hidden_size: 0 without a memory. An episode starts with `hidden` zeros [N, hidden_size].
         params: the network's, which `policy` holds too.
@@ -49,7 +51,7 @@ class Trained:
     seed: int
     frame: int
     policy: Callable[..., Any] = dataclasses.field(repr=False)
-    hidden_size: int = 0
+    hidden_size: int
     params: PyTree = dataclasses.field(repr=False)
     bonus: Bonus = dataclasses.field(repr=False)
     bonus_state: PyTree = dataclasses.field(repr=False)
@@ -66,9 +68,10 @@ def load_seed(
     bonus: Callable[..., Any] | str | None = None,
     network: Callable[..., Any] | str | None = None,
 ) -> Trained:
-    """One seed of a run, finished or not. The default is the run's first.
+    """One seed of a run, finished or not.
 
     Args:
+        seed: which of the run's seeds (the first).
         allow_import: import, and so run, each `module:factory` that the folder names.
         env: the run's own factory, so that it need not be imported.
         bonus: likewise.
@@ -76,12 +79,14 @@ def load_seed(
     """
     folder = user_path("The run's folder", folder).absolute()
     factories = {"env": env, "bonus": bonus, "network": network}
-    config = configure(**_allowed_settings(folder, factories, switch("allow_import", allow_import)))
-    trained_with = {code for versions in read_code(folder).values() for code in versions[-1:]}
-    if changed := [name for name, code in config.code.items() if code not in trained_with]:
+    stored = Stored.read(folder)
+    config = configure(**_allowed_settings(stored, factories, switch("allow_import", allow_import)))
+    trained_with = {code for versions in stored.code.values() for code in versions[-1:]}
+    changed = [name for name, code in config.code.items() if code not in trained_with]
+    if changed and all(code.endswith(OF_SOURCE) for code in trained_with):
         warnings.warn(
-            f"The code of {' and '.join(changed)} has changed since it trained {folder}, or"
-            " Python's version has. What is stored came from the earlier code.",
+            f"The code of {' and '.join(changed)} has changed since it trained {folder}. What is"
+            " stored came from the earlier code.",
             RunWarning,
             stacklevel=2,
         )
@@ -95,7 +100,7 @@ def load_seed(
     needed = names_within(shapes, agent.learnt_by)  # the optimiser and the replay stay on disk
     like = {name: leaf for name, leaf in array_shapes(shapes).items() if name in needed}
     if failed := failed_positions(folder).get(seed):
-        print(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
+        say(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
     if not (loaded := load_newest(folder, seed, like)):
         raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
     position, arrays = loaded
@@ -105,10 +110,9 @@ def load_seed(
     if not all_finite(params):
         raise InputError(
             f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."
-            " Train again with a lower --learning-rate."
+            " Train again with a lower `learning_rate`."
         )
-    with legacy_parts(config.run.legacy):
-        model = (make := DENSITIES.get(config.run.bonus)) and make(made, **config.values)
+    model = getattr(built, "model", None)
     return Trained(
         settings=config.settings(),
         seed=seed,
@@ -118,15 +122,15 @@ def load_seed(
         params=params,
         bonus=built,
         bonus_state=bonus_state,
-        density=model or None,
+        density=model,
         density_state=bonus_state.model if model else None,
     )
 
 
 def _allowed_settings(
-    folder: Path, factories: dict[str, Any], allow_import: bool
+    folder: Stored, factories: dict[str, Any], allow_import: bool
 ) -> dict[str, Any]:
-    settings = read_settings(folder)
+    settings = dict(folder.settings)
     settings.pop("cts_backend", None)  # this machine may lack it
     for kind in PARTS:
         stored = settings.get(kind)
@@ -139,7 +143,7 @@ def _allowed_settings(
         elif names_code(stored) and not allow_import:
             raise InputError(
                 f"The run's {kind} is {stored!r}, and importing that runs its code. If you trust"
-                " it, add --allow-import. From Python, give load_seed allow_import=True, or the"
+                " it, add `allow_import=True`. From Python, you can instead give load_seed the"
                 f" factory as {kind}=."
             )
     return settings

@@ -15,11 +15,19 @@ import jax
 # JAX has no public barrier without a time limit, and one host may finish hours before another.
 from jax._src.distributed import global_state
 
+from pseudocount_jax._common.messages import say
 from pseudocount_jax.errors import InputError
 
 _POLL_SECONDS = 0.05
 _PATIENCE_MS = 300_000
 _RUNS = itertools.count()
+
+
+def split_evenly(seeds: range, parts: int) -> list[range]:
+    """The first parts are longer by one where they must be, and the last may be empty."""
+    size, spare = divmod(len(seeds), parts)
+    edges = [part * size + min(part, spare) for part in range(parts + 1)]
+    return [seeds[start:stop] for start, stop in itertools.pairwise(edges)]
 
 
 def take_all_gpus_if_alone() -> None:
@@ -41,11 +49,12 @@ def take_all_gpus_if_alone() -> None:
 class Hosts:
     """Every host must make the same calls of `together` and `gather`, in the same order."""
 
-    def __init__(self, signals: Sequence[signal.Signals]) -> None:
-        self.index, self.count = jax.process_index(), jax.process_count()
+    def __init__(self, signals: Sequence[signal.Signals], *, is_alone: bool = False) -> None:
+        self.index: int = 0 if is_alone else jax.process_index()
+        self.count: int = 1 if is_alone else jax.process_count()
         self._signals = signals
         self._store: Any = global_state.client if self.count > 1 else None
-        self._prefix = f"pseudocount/{next(_RUNS)}"
+        self._prefix = f"pseudocount/{next(_RUNS)}" if self._store else ""
         self._rounds = itertools.count()
 
     @property
@@ -54,7 +63,7 @@ class Hosts:
 
     def say(self, message: str) -> None:
         if self.leads:
-            print(message, flush=True)
+            say(message)
 
     def reason_to_stop(self) -> str | None:
         if self._signals:

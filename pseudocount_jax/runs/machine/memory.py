@@ -1,4 +1,4 @@
-"""The host's memory that this process may still take."""
+"""The memory that this process may still take."""
 
 import contextlib
 import os
@@ -6,8 +6,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import jax
 import psutil
 
+# Left free for the compiler and for error in the estimates.
+USABLE_SHARE = 0.8
+_ENDLESS_BYTES = 2**62
 # A sweep's jobs that run at once are each told their share, in bytes.
 SHARE = "PSEUDOCOUNT_MEMORY_SHARE"
 _OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -23,6 +27,12 @@ def available_bytes() -> float:
     held = psutil.Process().memory_info().rss
     left = [*_left_in_groups(), *(limit - held for limit in _stated_limits() if limit)]
     return max(0, min([psutil.virtual_memory().available, *left]))
+
+
+def free_bytes(device: jax.Device) -> float:
+    """Some allocators do not say. All seeds then go at once, unless `memory_gb` is given."""
+    stats = device.memory_stats() or {}
+    return (stats.get("bytes_limit") or _ENDLESS_BYTES) - stats.get("bytes_in_use", 0)
 
 
 def _stated_limits() -> list[float]:

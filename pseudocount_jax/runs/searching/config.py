@@ -1,42 +1,35 @@
-"""From the settings that a user gave to every setting of a search."""
+"""Every setting of a search, and the parts that they make."""
 
 import dataclasses
-from typing import Any
+import functools
+from typing import Annotated, Any, NamedTuple
 
 import jax
 
-from pseudocount_jax._checks import unknown_name
-from pseudocount_jax._legacy import legacy_setting
-from pseudocount_jax._settings import (
-    Settings,
-    count,
-    flag_of,
-    line_of_text,
-    number,
-    optional,
-    setting,
-    switch,
-)
+from pseudocount_jax._common.checks import unknown_name
+from pseudocount_jax._common.readers import count
+from pseudocount_jax._common.settings import settings_of_class
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.games import game_among, import_roms
 from pseudocount_jax.envs.names import ATARI, MAZE, SUGGESTED, suite_of
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.settings import FROM_PRESET, SEARCH
+from pseudocount_jax.parts.bonuses import BONUSES
+from pseudocount_jax.parts.envs import env_part, families_of, read_env
+from pseudocount_jax.parts.expressions import bonus_part, read_bonus
+from pseudocount_jax.parts.part import Part, part_of_config
+from pseudocount_jax.parts.presets import presets_of
 from pseudocount_jax.runs.config import (
     MOST_SEEDS,
-    SECTIONS,
-    Configured,
-    changed_code_setting,
+    Config,
+    SeedSettings,
     check_names_differ,
-    check_not_positional,
-    sections_by_setting,
-    values_of,
+    resolved,
+    sections_of,
+    unused,
 )
-from pseudocount_jax.runs.parts import checks
-from pseudocount_jax.runs.parts.bonuses import BONUSES
-from pseudocount_jax.runs.parts.envs import env_part, env_tags, read_env
-from pseudocount_jax.runs.parts.expressions import bonus_part, read_bonus
-from pseudocount_jax.runs.parts.options import options_of_class
-from pseudocount_jax.runs.parts.part import Part
+from pseudocount_jax.runs.own_parts import checks
+from pseudocount_jax.runs.training import config as training
 from pseudocount_jax.search import (
     CellsConfig,
     Method,
@@ -46,6 +39,7 @@ from pseudocount_jax.search import (
     random_novelty,
 )
 from pseudocount_jax.search.atari import Game, GameConfig
+from pseudocount_jax.search.console import FRAME_SKIP
 
 CELLS, RANDOM = "cells", "random"
 
@@ -62,136 +56,104 @@ def _read_novelty(name: str, value: Any) -> str:
         if word in (CELLS, RANDOM):
             return word
         if word == "none":
-            raise InputError("A search needs a --novelty. The baseline without one is random.")
+            raise InputError("A search needs a `novelty`. The baseline without one is random.")
         if word not in BONUSES and word not in ("episodic", "normalised", "normalized"):
             raise unknown_name("novelty", value, [*BONUSES.keys() - {"none"}, CELLS, RANDOM])
     return read_bonus(name, value)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SearchSettings(Settings):
-    env: str = setting(
-        MAZE, _read_env, "an Atari game, or any environment of train's that is written in JAX"
-    )
-    novelty: str = setting(
-        "cts", _read_novelty, "anything that train's --bonus takes; cells (Go-Explore); or random"
-    )
-    seeds: int = setting(1, count(1, MOST_SEEDS), "how many seeds to search")
-    first_seed: int = setting(0, count(0), "the seeds count up from this one")
-    frames: int = setting(2_000_000, count(1, 2 * 10**9), "frames for each seed, over all walks")
-    whole_episodes: bool = setting(False, switch, "only a route that ends its episode can be best")
-    legacy: bool = legacy_setting()
-    # The rest change nothing that is found, and are in folder.settings.SEARCH_INCIDENTAL.
-    label: str | None = setting(None, optional(line_of_text), "the search's name in reports")
-    log_every: int = setting(20_000, count(1, 10**7), "frames between rows of search.csv, roughly")
-    checkpoint_every: int | None = setting(
-        None, optional(count(1, 10**12)), "frames between a seed's checkpoints (every 5 minutes)"
-    )
-    workers: int | None = setting(
-        None, optional(count(1, 1024)), "processes that emulate Atari (one for each core)"
-    )
-    group_size: int | None = setting(None, optional(count()), "the most seeds at once")
-    memory_gb: float | None = setting(
-        None, optional(number(above=True)), "seeds run in groups that fit this (most of the free)"
-    )
-    allow_changed_code: bool = changed_code_setting()
+class SearchSettings(SeedSettings):
+    """Those of a search itself.
+
+    Attributes:
+        env: an Atari game, or any environment of train's that is written in JAX.
+        novelty: any bonus that train takes; cells (Go-Explore); or random.
+        seeds: how many seeds to search.
+        frames: frames for each seed, over all walks.
+        whole_episodes: only a route that ends its episode can be best.
+        log_every: frames between rows of search.csv, roughly.
+        workers: processes that emulate Atari (one for each core).
+    """
+
+    env: Annotated[str, _read_env] = MAZE
+    novelty: Annotated[str, _read_novelty] = "cts"
+    seeds: Annotated[int, count(1, MOST_SEEDS)] = 1
+    frames: Annotated[int, count(1, 2 * 10**9)] = 2_000_000
+    whole_episodes: bool = False
+    # The rest change nothing that is found, and are in folder.settings.SEARCH.
+    log_every: Annotated[int, count(1, 10**7)] = 20_000
+    workers: Annotated[int, count(1, 1024)] | None = None
 
 
-GAME = Part(
-    title="Atari",
-    make=lambda wanted, **settings: Game(wanted.name, GameConfig(**settings)),
-    options=options_of_class(GameConfig),
+def _baseline(name: str, make: Any) -> Part:
+    return Part(title=name, make=make, settings={}, presets=functools.partial(presets_of, name))
+
+
+_GAME = part_of_config(
+    "a search of Atari", GameConfig, lambda wanted, config: Game(wanted.name, config)
 )
-_OFF_ATARI: dict[str, Any] = {"frames": 200_000, "log_every": 2000}
-BY_NOVELTY = Part(
-    title="a search with a bonus",
-    make=NoveltyConfig,
-    options=options_of_class(NoveltyConfig),
-    presets=(
-        {
-            "atari": {"walks": 4, "place_walks": 8, "repeat": 0.8},
-            # An Atari step is a fifteenth of a second, and a step in a grid is a whole move.
-            "maze|discrete|cells": {"repeat": 0.5, "walk_steps": 8, "archive_size": 512},
-            # Where each state has a look of its own, all are kept.
-            "maze|discrete": {
-                "walks": 16,
-                "walk_steps": 2,
-                "repeat": 0.0,
-                "archive_size": 1024,
-            },
-        },
-    ),
+_BY_NOVELTY = part_of_config(
+    "a search with a bonus",
+    NoveltyConfig,
+    lambda config: config,
+    presets=functools.partial(presets_of, "by_novelty"),
 )
-BY_CELLS = Part(title="--novelty cells", make=CellsConfig, options=options_of_class(CellsConfig))
-_NO_BONUS = {
-    CELLS: Part(
-        title="cells", make=lambda env: None, options={}, presets=({"atari": {"past_death": 1}},)
-    ),
-    RANDOM: Part(
-        title="--novelty random",
-        make=lambda env: random_novelty(),
-        options={},
-        # Places have a measure of novelty of their own, and this baseline is to have none.
-        presets=({"atari": {"walks": 8, "place_walks": 0}},),
-    ),
+_BY_CELLS = part_of_config("a search by cells", CellsConfig, lambda config: config)
+_BASELINES = {
+    CELLS: _baseline(CELLS, None),
+    RANDOM: _baseline(RANDOM, lambda env: random_novelty()),
 }
+_OF_SEARCH = {"the search": settings_of_class(SearchSettings)}
+SECTIONS = {**_OF_SEARCH, **sections_of([_BY_NOVELTY, _BY_CELLS, _GAME])}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class SearchConfig(Configured):
-    run: SearchSettings
+class SearchParts(NamedTuple):
     env: Part
     walking: Part
     bonus: Part
 
-    @property
-    def code(self) -> dict[str, str]:
-        return {str(name): name.code for part in (self.env, self.bonus) for name in part.factories}
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchConfig(Config):
+    kind = SEARCH
+    run: SearchSettings
+    parts: SearchParts = dataclasses.field(compare=False)
+
+    def again(self, **settings: Any) -> "SearchConfig":
+        return configure_search(**settings)
 
     def method(self, env: Environment) -> Method:
-        walking = self.walking.made(settings=self.values)
+        walking, part = self.parts.walking.build(values=self.values), self.parts.bonus
         if self.run.novelty == CELLS:
             return by_cells(env.picture, walking)
         env = dataclasses.replace(env, num_envs=walking.num_walks)
-        bonus = self.bonus.made(env, settings=self.settings())
-        if self.bonus.factories:
-            jax.eval_shape(lambda: checks.check_bonus(self.bonus, bonus, env, 2, jax.random.key(0)))
+        bonus = part.build(env, values=self.settings())
+        if part.factories:
+            jax.eval_shape(lambda: checks.check_bonus(part, bonus, env, 2, jax.random.key(0)))
         return by_novelty(bonus, walking, picture=env.picture)
 
 
 def configure_search(**given: Any) -> SearchConfig:
     """It imports any `module:factory`, so give it nothing from a folder."""
-    names = options_of_class(SearchSettings).keys()
-    of_run = {name: given[name] for name in names & given.keys()}
-    run = SearchSettings(**of_run)
-    env = GAME if suite_of(run.env) == ATARI else env_part(run.env, run.legacy)
+    named = SearchSettings(**{n: given[n] for n in ("env", "novelty", "legacy") if n in given})
+    env = _GAME if suite_of(named.env) == ATARI else env_part(named.env, named.legacy)
     if env.has_emulators:
         raise InputError(
-            f"A search must save states, and {run.env}'s are in EnvPool, which cannot. Search an"
+            f"A search must save states, and {named.env}'s are in EnvPool, which cannot. Search an"
             " Atari game by its name, or an environment in JAX, such as Navix-DoorKey-8x8-v0."
         )
-    if env is not GAME:
-        run = dataclasses.replace(run, **{n: v for n, v in _OFF_ATARI.items() if n not in given})
-    walking = BY_CELLS if run.novelty == CELLS else BY_NOVELTY
-    bonus = _NO_BONUS.get(run.novelty) or bonus_part(run.novelty)
-    check_names_differ(parts := (env, walking, bonus), [*names, *SECTIONS["the run"]])
-    tags = ["quick", "search", *env_tags(run.env, env)]
-    preset = walking.preset_values(tags) | bonus.preset_values(tags)
-    values = values_of(parts, preset | given, run.frames, env is GAME)
-    known = [*names, *values]
-    for name in sorted(given.keys() - known):
-        check_not_positional(name, parts)
-        if any(
-            name in each for each in (sections_by_setting(), BY_NOVELTY.options, BY_CELLS.options)
-        ):
-            raise InputError(f"This search does not use {name} ({flag_of(name)}). Leave it out.")
-        raise unknown_name("setting", name, known)
-    walking.made(settings=values)  # for its checks of several settings together
-    return SearchConfig(
-        run=run,
-        env=env,
-        walking=walking,
-        bonus=bonus,
-        values=values,
-        from_preset=frozenset(known - given.keys()),
-    )
+    walking = _BY_CELLS if named.novelty == CELLS else _BY_NOVELTY
+    parts = SearchParts(env, walking, _BASELINES.get(named.novelty) or bonus_part(named.novelty))
+    check_names_differ(parts, [*vars(named), *training.SECTIONS["the run"]])
+    words = ["quick", *families_of(named.env, env), "search"]
+    of_run, sources = resolved(_OF_SEARCH, given, presets_of("search", words))
+    run, presets = SearchSettings(**of_run), walking.presets(words) | parts.bonus.presets(words)
+    if env.factories:  # whose settings are not for our presets
+        presets = {name: value for name, value in presets.items() if name not in env.settings}
+    steps = run.frames // (FRAME_SKIP if env is _GAME else 1)
+    values, more = resolved(sections_of(parts), given, presets, run.frames, steps)
+    for name in sorted(given.keys() - {*of_run, *values, FROM_PRESET}):
+        raise unused(name, parts, [*of_run, *values], SECTIONS | training.SECTIONS)
+    walking.build(values=values)  # for its checks of several settings together
+    return SearchConfig(run=run, values=values, parts=parts, sources=sources | more)

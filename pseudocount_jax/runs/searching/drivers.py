@@ -11,18 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.emulator import usable_cores
+from pseudocount_jax.parts.envs import Wanted
 from pseudocount_jax.runs.evaluation.play import screen_of
-from pseudocount_jax.runs.parts import checks
-from pseudocount_jax.runs.parts.envs import Wanted
+from pseudocount_jax.runs.own_parts import checks
 from pseudocount_jax.runs.searching.config import SearchConfig
 from pseudocount_jax.runs.states import arrays_of_seed, named_arrays, stack_states, state_from
 from pseudocount_jax.search import Route, SearchState, replaying, searcher
-from pseudocount_jax.search._novelty import NoveltyState
 from pseudocount_jax.search.atari import AtariSearch, Game, Pipelined
 from pseudocount_jax.search.console import Console
+from pseudocount_jax.search.novelty import NoveltyState
 from pseudocount_jax.search.rounds import Rounds
 
 Arrays = dict[str, np.ndarray]
@@ -67,8 +67,8 @@ class Driver(Protocol):
 
 
 def driver_of(config: SearchConfig) -> Driver:
-    made = config.env.made(
-        Wanted(config.run.env, 1, config.seeds[:1], None), settings=config.settings()
+    made = config.parts.env.build(
+        Wanted(config.run.env, 1, config.seeds[:1], None), values=config.settings()
     )
     return OnAtari(config, made) if isinstance(made, Game) else InJax(config, made)
 
@@ -84,8 +84,8 @@ class InJax:
     most_seeds = NEVER
 
     def __init__(self, config: SearchConfig, env: Environment) -> None:
-        if config.env.factories:
-            jax.eval_shape(lambda: checks.check_env(config.env, env, 1, jax.random.key(0)))
+        if config.parts.env.factories:
+            jax.eval_shape(lambda: checks.check_env(config.parts.env, env, 1, jax.random.key(0)))
         search = searcher(env, config.method(env), whole_episodes=config.run.whole_episodes)
 
         def advance(states: SearchState, until: jax.Array) -> SearchState:

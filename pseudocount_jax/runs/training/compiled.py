@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
 
 # (states, steps) -> (states, metrics [S, at least steps, ...]). It consumes the states given.

@@ -1,50 +1,30 @@
 """Which seeds train together, on which device, so that they fit in memory."""
 
-import itertools
 import math
 
 import jax
 
-from pseudocount_jax._pytree import tree_bytes
+from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.density.context_trees import parallel
 from pseudocount_jax.errors import InputError
-from pseudocount_jax.runs.machine.memory import available_bytes
+from pseudocount_jax.runs.machine.hosts import split_evenly
+from pseudocount_jax.runs.machine.memory import USABLE_SHARE, available_bytes, free_bytes
 from pseudocount_jax.runs.training.program import Program
 
-# Left free for the compiler and for error in the estimates.
-USABLE_SHARE = 0.8
-_ENDLESS_BYTES = 2**62
 
-# The seeds that train at one time, by device.
-Group = dict[jax.Device, range]
-
-
-def split_evenly(seeds: range, parts: int) -> list[range]:
-    """The first parts are longer by one where they must be, and the last may be empty."""
-    size, spare = divmod(len(seeds), parts)
-    edges = [part * size + min(part, spare) for part in range(parts + 1)]
-    return [seeds[start:stop] for start, stop in itertools.pairwise(edges)]
-
-
-def place_seeds(seeds: range, program: Program) -> list[Group]:
-    """Splits one host's seeds into the fewest groups that fit, and each over the devices."""
-    if not seeds:
-        return []
+def place_seeds(num_seeds: int, program: Program) -> tuple[list[jax.Device], list[range]]:
+    """The devices to share one host's seeds over, and the fewest groups of them that fit."""
+    if not num_seeds:
+        return [], []
     run = program.config.run
-    devices = jax.local_devices()[: run.devices][: len(seeds)]
+    devices = jax.local_devices()[: run.devices][:num_seeds]
     memory_bytes = run.memory_gb and 1e9 * run.memory_gb
     at_once = min(
-        _seeds_that_fit(len(seeds), program, devices, memory_bytes),
-        len(devices) * (run.group_size or len(seeds)),
+        _seeds_that_fit(num_seeds, program, devices, memory_bytes),
+        len(devices) * (run.group_size or num_seeds),
     )
-    return [
-        {
-            device: part
-            for device, part in zip(devices, split_evenly(group, len(devices)), strict=True)
-            if part
-        }
-        for group in split_evenly(seeds, math.ceil(len(seeds) / at_once))
-    ]
+    groups = split_evenly(range(num_seeds), math.ceil(num_seeds / at_once))
+    return devices[: len(groups[0])], groups
 
 
 def _seeds_that_fit(
@@ -71,25 +51,19 @@ def _seeds_that_fit(
             f"One seed needs about {_size(seed_bytes + emulator_bytes)} of memory, and"
             f" {_size(device_bytes)} can be used: {_size(state_bytes)} of state,"
             f" {_size(workspace_bytes)} to learn, and {_size(emulator_bytes)} of emulators."
-            " Lower --num-envs or --rollout-steps, or for the state, --cts-nodes, --cts-levels,"
-            " --cts-size, --simhash-table-size, --imitation-steps or DQN's --replay-size."
+            " Lower `num_envs` or `rollout_steps`, or for the state, `cts_nodes`, `cts_levels`,"
+            " `cts_size`, `simhash_table_size`, `imitation_steps` or DQN's `replay_size`."
         )
     # Emulators stay in memory after their group has finished.
     spare_bytes = device_bytes - num_seeds * emulator_bytes
     if num_seeds * env.host_bytes > host_bytes or spare_bytes < seed_bytes:
         raise InputError(
             f"The emulators of {num_seeds} seeds need {_size(num_seeds * env.host_bytes)} of"
-            f" memory, of {_size(host_bytes)} that can be used. Lower --num-envs, or split --seeds"
-            " over several runs with --first-seed."
+            f" memory, of {_size(host_bytes)} that can be used. Lower `num_envs`, or split `seeds`"
+            " over several runs with `first_seed`."
         )
     # Resuming holds one more seed's state for a moment.
     return memories * max(1, int((spare_bytes - state_bytes) // seed_bytes))
-
-
-def free_bytes(device: jax.Device) -> float:
-    """Some allocators do not say. All seeds then go at once, unless --memory-gb is given."""
-    stats = device.memory_stats() or {}
-    return (stats.get("bytes_limit") or _ENDLESS_BYTES) - stats.get("bytes_in_use", 0)
 
 
 def _size(num_bytes: float) -> str:

@@ -2,22 +2,21 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
-from pseudocount_jax._pytree import PyTree
+from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
 from pseudocount_jax.agents.replay import Replay
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.runs.config import RunConfig
-from pseudocount_jax.runs.parts import checks
-from pseudocount_jax.runs.parts.route_checks import checked_route
-from pseudocount_jax.runs.parts.sight import check_sight
+from pseudocount_jax.runs.own_parts import checks
+from pseudocount_jax.runs.own_parts.sight import check_sight
 from pseudocount_jax.runs.states import array_shapes, state_shapes
+from pseudocount_jax.runs.training.config import RunConfig
+from pseudocount_jax.runs.training.route_checks import checked_route
 
 K = TypeVar("K")
 
@@ -57,9 +56,9 @@ class Program:
             checks.check_frames_are_a_stack(config.parts.env, self.env)
         self.traced = self._traceable()
 
-    def checked_start(self, route_file: Path | None) -> str | None:
+    def checked_start(self) -> str | None:
         """The checks of a new run that need its environment played, and what they have to say."""
-        config = self.config
+        config, route_file = self.config, self.config.route_file
         if config.parts.env.factories and not (config.has_emulators or config.run.legacy):
             check_sight(config.run.bonus, self.env, config.values)
         return checked_route(route_file, self.env, config.run.env) if route_file else None
@@ -108,9 +107,9 @@ class Program:
         config = dataclasses.replace(self.config, values={**self.config.values, **numbers})
         # So that a factory can still work out a size with jax.numpy.
         with jax.ensure_compile_time_eval():
-            if numbers.keys() & config.parts.env.options.keys():
+            if numbers.keys() & config.parts.env.settings.keys():
                 return config, _make(config, config.seeds[:1], None)
-            if numbers.keys() & config.parts.bonus.options.keys():
+            if numbers.keys() & config.parts.bonus.settings.keys():
                 return config, made._replace(bonus=config.build_bonus(made.env))
         return config, made
 
@@ -132,15 +131,12 @@ class Program:
         return jax.eval_shape(of_two_seeds, numbers)
 
     def _traceable(self) -> list[str]:
-        """A user's number is traced if their code works so, and makes the same shapes."""
-        ours: list[str] = []
-        own: list[str] = []
-        for part in (self.config.parts.env, self.config.parts.agent, self.config.parts.bonus):
-            (own if part.factories else ours).extend(
-                name
-                for name, option in part.options.items()
-                if isinstance(self.config.values[name], float) and not option.sets_shape
-            )
+        """One that is not declared either way is traced if that works, to the same shapes."""
+        parts, values = self.config.parts, self.config.values
+        settings = {**parts.env.settings, **parts.agent.settings, **parts.bonus.settings}
+        real = [name for name in settings if isinstance(values[name], float)]
+        ours = [name for name in real if settings[name].is_traced]
+        own = [name for name in real if settings[name].is_traced is None]
         if own and not self._can_trace(own):
             candidates, own = own, []
             for name in candidates:
@@ -168,10 +164,13 @@ def share_programs(configs: Mapping[K, RunConfig]) -> list[tuple[Program, list[K
     for key, config in configs.items():
         rest = [v for n, v in config.settings().items() if n not in _APART and type(v) is not float]
         alike = by_rest.setdefault(repr(rest), [])
-        if shared := next((keys for program, keys in alike if program.suits(config)), None):
-            if config.code:  # our functions check a user's numbers only where they are concrete
-                _make(config, config.seeds[:1], None)
-            shared.append(key)
+        if shared := next((pair for pair in alike if pair[0].suits(config)), None):
+            program, keys = shared
+            # A constructor checks its numbers only where they are concrete.
+            _make(config, config.seeds[:1], None) if config.code else config.build_bonus(
+                program.env
+            )
+            keys.append(key)
         else:
             alike.append((Program(config), [key]))
     return [each for alike in by_rest.values() for each in alike]

@@ -12,7 +12,7 @@ from pseudocount_jax.agents import Metrics
 from pseudocount_jax.folder.layout import BONUS_PREFIX
 from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.reader import RECENT_EPISODES
-from pseudocount_jax.folder.writer import Entries
+from pseudocount_jax.folder.writer import NewRows
 
 
 class Recorder:
@@ -42,7 +42,7 @@ class Recorder:
     def steps_to_next_row(self) -> int:
         return self._steps_per_row - self.position.steps % self._steps_per_row
 
-    def record(self, metrics: Metrics) -> Entries:
+    def record(self, metrics: Metrics) -> NewRows:
         """Takes agent steps stacked as NumPy arrays, which go no further than the next row.
 
         A number that is not finite ends the seed, with the step that has it.
@@ -76,16 +76,16 @@ class Recorder:
         position.recent_scores = scores[-RECENT_EPISODES:]
         position.pictured_rooms = sorted({*position.pictured_rooms, *pictures})
         losses = {name: values[metrics.learnt] for name, values in metrics.losses.items()}
-        paid = {name: getattr(metrics, name)[log.valid] for name in self._of_transitions}
-        paid |= {BONUS_PREFIX + n: each[log.valid] for n, each in metrics.bonus_scalars.items()}
-        for name, values in (paid | losses).items():
+        of_bonus = {name: getattr(metrics, name)[log.valid] for name in self._of_transitions}
+        of_bonus |= {BONUS_PREFIX + n: each[log.valid] for n, each in metrics.bonus_scalars.items()}
+        for name, values in (of_bonus | losses).items():
             total, count = position.sums.get(name, (0, 0))
             values = values[np.isfinite(values)]
             position.sums[name] = [total + float(values.sum(dtype=np.float64)), count + values.size]
 
         due = self.finished or position.steps % self._steps_per_row == 0
         row = self._close_row(int(log.rooms.num_seen[-1, -1])) if due else None
-        return Entries(seed=position.seed, episodes=episodes, metrics=row, pictures=pictures)
+        return NewRows(seed=position.seed, episodes=episodes, metrics=row, pictures=pictures)
 
     def _close_row(self, rooms: int) -> dict[str, float]:
         position = self.position
@@ -112,7 +112,7 @@ def _first_fault(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, s
         # A bad reward or bonus spoils the loss too, so those come first.
         for name, values, advice in (
             ("reward", metrics.log.score[step], "The environment gave it, or got a bad action."),
-            ("bonus", metrics.bonus[step], "Try a lower --beta, or step size for the bonus."),
+            ("bonus", metrics.bonus[step], "Try a lower `beta`, or learning rate for the bonus."),
         ):
             if (bad := ~np.isfinite(values)).any():
                 first = frame[step][bad][0]
@@ -122,7 +122,7 @@ def _first_fault(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, s
                 )
         return step, (
             f"The loss of seed {seed} became NaN or infinite by frame {frame[step].max()}."
-            " Try a lower --learning-rate, with another --out."
+            " Try a lower `learning_rate`, with another `out`."
         )
     return None
 

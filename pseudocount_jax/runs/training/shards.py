@@ -12,12 +12,12 @@ import numpy as np
 
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.folder.checkpoints import load_checkpoint
-from pseudocount_jax.folder.writer import Entries
+from pseudocount_jax.folder.writer import NewRows
 from pseudocount_jax.runs import states as stored
+from pseudocount_jax.runs.job import Run, Trial
 from pseudocount_jax.runs.training.compiled import Advance, in_one_program, in_two_programs, starter
 from pseudocount_jax.runs.training.program import Numbered, Program
 from pseudocount_jax.runs.training.recorder import Recorder
-from pseudocount_jax.runs.training.run import Run, Trial
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _MOST_TRANSITIONS = 8192
 @dataclasses.dataclass(kw_only=True)
 class Shard:
     states: Numbered
-    runs: list[Run]  # of each seed
+    trials: list[Trial]
     recorders: list[Recorder]
     compiled: Advance
     frames_per_step: int
@@ -40,7 +40,7 @@ class Shard:
     def finished(self) -> bool:
         return all(recorder.finished for recorder in self.recorders)
 
-    def advance(self) -> list[tuple[Run, Entries]]:
+    def advance(self) -> list[tuple[Run, NewRows]]:
         """Goes on until some seed has a row of metrics to write, or may have reached a stop."""
         active = {index: r for index, r in enumerate(self.recorders) if not r.finished}
         frames = min(stop - r.position.frame % stop for r in active.values() for stop in self.stops)
@@ -53,7 +53,7 @@ class Shard:
         metrics = jax.device_get(metrics)
         return [
             (
-                self.runs[index],
+                self.trials[index].run,
                 recorder.record(jax.tree.map(operator.itemgetter((index, slice(steps))), metrics)),
             )
             for index, recorder in active.items()
@@ -132,7 +132,7 @@ class ShardMaker:
         return in_one_program(agent, shapes, self._steps_per_call, compiler)
 
     def _arrays(self, trial: Trial) -> dict[str, np.ndarray]:
-        position, folder = trial.position, trial.run.writer.folder
+        position, folder = trial.position, trial.run.folder
         if position.frame and not position.failure:
             _, arrays = load_checkpoint(folder, trial.seed, position.frame, self._program.arrays)
             return arrays
@@ -156,7 +156,7 @@ class ShardMaker:
         ]
         return Shard(
             states=states,
-            runs=[trial.run for trial in trials],
+            trials=trials,
             recorders=recorders,
             compiled=compiled,
             frames_per_step=program.agent.frames_per_step,

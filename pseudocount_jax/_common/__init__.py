@@ -1,0 +1,1 @@
+"""What every part shares: checks, arithmetic, pytrees and settings."""

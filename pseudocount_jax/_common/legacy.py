@@ -1,0 +1,24 @@
+"""Builds a run's parts as folders of formats 1 and 2 had them, so that those open and resume.
+
+A part asks `is_legacy()` as it is made. That also reaches the parts inside a user's factory.
+"""
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+
+LEGACY = "legacy"  # the setting
+_IS_LEGACY = contextvars.ContextVar("is_legacy", default=False)
+
+
+def is_legacy() -> bool:
+    return _IS_LEGACY.get()
+
+
+@contextlib.contextmanager
+def legacy_parts(is_on: bool = True) -> Iterator[None]:
+    token = _IS_LEGACY.set(is_on)
+    try:
+        yield
+    finally:
+        _IS_LEGACY.reset(token)
