@@ -1,8 +1,20 @@
-"""`python -m pseudocount_jax` is the `pseudocount` command."""
+"""`pseudocount`, and `python -m pseudocount_jax`."""
 
+import gc
 import sys
 
-from pseudocount_jax.cli import main
+
+def run() -> None:
+    # Importing and tracing make many objects that last. Searching them takes a quarter of a short
+    # command's time, and more as Python exits.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    from pseudocount_jax.cli import main
+
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -38,7 +38,7 @@ def agent_steps(agent: Agent, seeds: int, frames: int, *, has_emulators: bool) -
     states = starter(agent)(np.arange(seeds, dtype=np.uint32))
     with ThreadPoolExecutor() as compiler:
         if has_emulators:
-            advance = in_two_programs(agent, states, compiler)
+            (advance,) = in_two_programs([agent], states, compiler)
         else:
             advance = in_one_program(agent, states, steps, compiler)
     return carried(advance, states, seeds * steps * agent.frames_per_step, steps)

@@ -54,12 +54,13 @@ def a2c(
 def scale_by_rms(decay: float, epsilon: float) -> optax.GradientTransformation:
     """RMSProp's direction g/(√ν + ε), where ν moves towards g² by 1 − decay.
 
-    optax's form of ν sums two products. With a traced decay, XLA rounds that differently for a
-    seed that is alone.
+    optax's form of ν sums two products, and XLA may fuse either with the sum, which rounds a seed
+    differently when it is alone. The maximum keeps g² from being fused likewise.
     """
 
     def update(gradient: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Any]:
-        nu = jax.tree.map(lambda old, g: old + (1 - decay) * (g**2 - old), state.nu, gradient)
+        squares = jax.tree.map(lambda g: jnp.maximum(g**2, 0), gradient)
+        nu = jax.tree.map(lambda old, new: old + (1 - decay) * (new - old), state.nu, squares)
         direction = jax.tree.map(lambda g, mean: g / (jnp.sqrt(mean) + epsilon), gradient, nu)
         return direction, optax.ScaleByRmsState(nu)
 

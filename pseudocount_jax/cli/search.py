@@ -9,7 +9,6 @@ from pseudocount_jax.cli.flags import add_command, add_folder_flags, add_section
 from pseudocount_jax.errors import DivergedError
 from pseudocount_jax.report.searches import NO_POLICY
 from pseudocount_jax.runs import SearchResults, search
-from pseudocount_jax.runs.machine.platforms import cache_compilations
 from pseudocount_jax.runs.searching.config import SECTIONS, configure_search
 
 
@@ -32,7 +31,6 @@ def add_to(commands: Any) -> None:
 def _run(out: str | None = None, **settings: Any) -> None:
     if settings.pop("show_settings", False):
         return show_settings(configure_search(**settings))
-    cache_compilations()
     try:
         _summarise(search(out=out, progress=True, **settings))
     except DivergedError as error:

@@ -21,7 +21,7 @@ from pseudocount_jax.errors import DivergedError, InputError
 from pseudocount_jax.parts.bonuses import BONUSES
 from pseudocount_jax.runs import Results, train
 from pseudocount_jax.runs.machine.hosts import take_all_gpus_if_alone
-from pseudocount_jax.runs.machine.platforms import cache_compilations, keep_cpu_backend
+from pseudocount_jax.runs.machine.platforms import keep_cpu_backend
 from pseudocount_jax.runs.training.config import SECTIONS, configure
 
 _HOST_FLAGS = ("distributed", "coordinator", "num_processes", "process_id")
@@ -85,7 +85,6 @@ def _run(parser: argparse.ArgumentParser, /, out: str | None = None, **settings:
     hosts = {name: settings.pop(name) for name in _HOST_FLAGS if name in settings}
     if settings.pop("show_settings", False):
         return show_settings(configure(**settings))
-    cache_compilations()
     keep_cpu_backend()
     if hosts:  # before the settings are read, as importing gymnax starts JAX
         _join_hosts(**hosts)

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from jax.experimental import io_callback
 
 from pseudocount_jax._common.checks import check_size
+from pseudocount_jax._common.cores import usable_cores
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.envs.seed_axis import call_for_all_seeds
 from pseudocount_jax.errors import InputError
@@ -23,11 +23,6 @@ _HANDLE_BYTES = 8
 # XLA calls have a pool's address compiled in, and crash the process once it is freed. Nothing
 # says when the last compiled function is gone, so these pools live as long as the process.
 _COMPILED_IN: list[Any] = []
-
-
-def usable_cores() -> int:
-    """Those of this job. EnvPool would start a worker for each core of the machine."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def platforms_without_cpu() -> str | None:
@@ -70,11 +65,12 @@ def pool_maker(
 ) -> Callable[[], Any]:
     """Checks its arguments now."""
     own = emulator_seeds(num_envs, seeds, streams)
+    threads = min(len(own), usable_cores())  # EnvPool would start one for each core of the machine
     return lambda: importlib.import_module("envpool").make(
         task,
         env_type="gymnasium",
         num_envs=len(own),
-        num_threads=min(len(own), usable_cores()),
+        num_threads=threads,
         seed=own,
         render_mode="rgb_array",
         **options,

@@ -20,6 +20,7 @@ from pseudocount_jax.runs.job import Job, Run, Trial
 from pseudocount_jax.runs.loop import Callback, Loop
 from pseudocount_jax.runs.machine.hosts import Hosts, split_evenly
 from pseudocount_jax.runs.machine.interrupts import signals_held
+from pseudocount_jax.runs.machine.platforms import cached_compilations
 
 
 def carry_out(
@@ -48,7 +49,7 @@ def carry_out(
 
 @contextlib.contextmanager
 def stoppable_hosts(spans_hosts: bool) -> Iterator[Hosts]:
-    with signals_held() as signals:
+    with signals_held() as signals, cached_compilations():
         try:
             yield Hosts(signals, is_alone=not spans_hosts)
         except InterruptedError as error:

@@ -11,6 +11,7 @@ from typing import Any
 import submitit
 from tqdm.auto import tqdm
 
+from pseudocount_jax._common.cores import CORES, usable_cores
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.locks import is_live
 from pseudocount_jax.folder.reader import finished_frames
@@ -39,10 +40,11 @@ def slot_environments(launch: Launch) -> list[dict[str, str | None]]:
 
 
 def with_shares(slots: list[dict[str, str | None]], jobs: int) -> list[dict[str, str | None]]:
-    """Jobs that run at once each get their share of the host's memory, and of a GPU's."""
+    """Jobs that run at once each get their share of the cores and the memory, a GPU's too."""
     if len(slots := slots[:jobs]) == 1:
         return slots
     shares = {memory.SHARE: str(int(memory.available_bytes() / len(slots)))}
+    shares[CORES] = str(max(1, usable_cores() // len(slots)))
     if slots[0][_GPUS] == slots[1][_GPUS]:
         shares["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         shares[_GPU_SHARE] = f"{float(os.environ.get(_GPU_SHARE, 0.75)) / len(slots):.4f}"

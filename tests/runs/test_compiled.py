@@ -15,7 +15,10 @@ def test_two_programs_do_what_one_does():
     start = starter(agent)
     shapes = jax.eval_shape(start, np.arange(2))
     with ThreadPoolExecutor() as compiler:
-        ways = in_one_program(agent, shapes, 3, compiler), in_two_programs(agent, shapes, compiler)
+        ways = (
+            in_one_program(agent, shapes, 3, compiler),
+            *in_two_programs([agent], shapes, compiler),
+        )
     (one, of_one), (two, of_two) = (advance(start(np.arange(2)), 3) for advance in ways)
     chex.assert_trees_all_close((one.params, of_one), (two.params, of_two), rtol=1e-5, atol=1e-7)
 

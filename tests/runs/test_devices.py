@@ -7,7 +7,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.folder.checkpoints import saved_frames
-from tests.processes import TINY, assert_same_but_for_company, flags, started, tables, wait_until
+from tests.processes import TINY, assert_same_but_for_company, flags, started, wait_until
 
 SETTINGS = TINY | {"seeds": 5, "frames": 1930}
 
@@ -78,4 +78,4 @@ def test_atari_seeds_are_the_same_on_two_hosts_of_two_devices(tmp_path, optimise
     with two_hosts("--out", tmp_path / "spread", *flags(settings), devices_each=2) as hosts:
         list(map(succeeds, hosts))
     assert len(set(alone.episodes["return"])) > 5
-    assert tables(tmp_path / "spread") == tables(alone.folder)
+    assert_same_but_for_company(tmp_path / "spread", alone.folder)

@@ -12,7 +12,8 @@ def test_seeds_split_as_evenly_as_they_can():
     assert list(map(list, split_evenly(range(1), 2))) == [[0], []]
 
 
-def test_groups_are_as_few_and_as_even_as_memory_allows():
+def test_groups_are_as_few_and_as_even_as_memory_allows(monkeypatch):
+    monkeypatch.setenv("PSEUDOCOUNT_CORES", "1")
     big = {"cts_size": 42, "cts_levels": 8}  # 301 MB a seed
     program = Program(configure(**big))
 

@@ -25,6 +25,7 @@ class FakeGPU:
     stats: tuple | None = None
     platform: str = "gpu"
     device_kind: str = "Tesla T4"
+    id: int = 0
 
     def memory_stats(self):
         return self.stats and dict(self.stats)
@@ -40,7 +41,7 @@ def choose_platforms():
 
 
 def test_the_first_line_names_the_device_and_an_unused_gpu(monkeypatch, choose_platforms):
-    assert platforms.devices_message([FakeGPU()] * 2, "auto") == (
+    assert platforms.devices_message([FakeGPU(), FakeGPU(id=1)], "auto") == (
         "Training on 2 Tesla T4 devices, with CTS's parallel back end."
     )
     with pytest.raises(pc.InputError, match="only on a CPU"):
@@ -51,6 +52,7 @@ def test_the_first_line_names_the_device_and_an_unused_gpu(monkeypatch, choose_p
     assert "pip install 'jax[cuda12]'" in platforms.devices_message(cpu, None)
     choose_platforms("cpu")
     assert platforms.devices_message(cpu, None) == "Training on 1 CPU device."
+    assert platforms.devices_message(cpu * 2, None) == "Training on 1 CPU device, over 2 cores."
 
 
 def test_a_run_saved_under_one_back_end_resumes_under_another(tmp_path, capsys):

@@ -1,14 +1,17 @@
 """A bandit experiment, as a job. Each algorithm is one trial, with all its seeds."""
 
 import contextlib
+import functools
+import operator
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
+from pseudocount_jax._common.cores import ON_ONE_CORE, side_by_side, usable_cores
 from pseudocount_jax.bandits.simulation import Record, SimulationState, Simulator
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
@@ -27,8 +30,12 @@ from pseudocount_jax.runs.machine.hosts import Hosts
 # The quadrature's arrays grow as seeds × arms × panels, so seeds run in groups that keep this
 # bound. A group has eight even so, as long as it stays within one seed of the most arms.
 _GROUP_BOUND = 2048
+# Each core takes whole groups, whose size must not depend on the cores, as it affects rounding.
+_LARGEST_GROUP = 32
 # Between looks at the progress bar and at Ctrl-C.
 _LONGEST_STRETCH = 500
+# Over all the seeds that the cores hold. So many take a few gigabytes.
+_MOST_ARMS_AT_ONCE = 4 * MOST_ARMS
 
 
 def bandits(
@@ -145,31 +152,43 @@ def _simulate_seeds(
 ) -> Generator[int, None, Record]:
     """What `vmap` of `simulate` gives. It yields the pulls of each stretch."""
 
-    @jax.jit
     def advance(runs: SimulationState, start: jax.Array, stop: jax.Array) -> SimulationState:
         return jax.vmap(lambda run: jax.lax.fori_loop(start, stop, simulator.step, run))(runs)
 
-    begin = jax.jit(jax.vmap(lambda seed: simulator.start(jax.random.key(seed))))
-    measure = jax.jit(jax.vmap(simulator.measure, (None, 0)))
+    arms, is_cpu = simulator.policy.num_arms, jax.default_backend() == "cpu"
+    largest = max(_GROUP_BOUND // (arms * min(arms, FEW_ARMS)), min(8, MOST_ARMS // arms))
+    groups = np.array_split(
+        seeds, -(-len(seeds) // (min(largest, _LARGEST_GROUP) if is_cpu else largest))
+    )
+    at_once = (
+        min(usable_cores(), max(1, _MOST_ARMS_AT_ONCE // (arms * len(groups[0])))) if is_cpu else 1
+    )
 
-    def run_group(group: np.ndarray, size: int) -> Generator[int, None, Record]:
+    begin = jax.jit(jax.vmap(lambda seed: simulator.start(jax.random.key(seed))))
+    like, options = begin(groups[0]), ON_ONE_CORE if min(at_once, len(groups)) > 1 else None
+    lowered = (
+        jax.jit(advance).lower(like, 0, 0),
+        jax.jit(jax.vmap(simulator.measure, (None, 0))).lower(0, like),
+    )
+    stretch, measure = side_by_side([functools.partial(each.compile, options) for each in lowered])
+
+    def each(function: Callable, runs: list) -> list:
+        return side_by_side([lambda run=run: jax.block_until_ready(function(run)) for run in runs])
+
+    parts = []
+    for together in (groups[at : at + at_once] for at in range(0, len(groups), at_once)):
         # A short group is filled up, so that nothing is compiled twice.
-        runs, now, records = begin(np.resize(group, size)), 0, []
+        runs, now, records = [begin(np.resize(group, len(groups[0]))) for group in together], 0, []
         for step in record_steps(steps).tolist():
             while now < step:
                 stop = min(step, now + _LONGEST_STRETCH)
-                runs = jax.block_until_ready(advance(runs, now, stop))
-                yield (stop - now) * len(group)
+                runs = each(lambda run, span=(now, stop): stretch(run, *span), runs)
+                yield (stop - now) * sum(map(len, together))
                 now = stop
-            records.append(jax.device_get(measure(step, runs)))
-        return jax.tree.map(lambda *fields: np.stack(fields, axis=1)[: len(group)], *records)
-
-    arms = simulator.policy.num_arms
-    largest = max(_GROUP_BOUND // (arms * min(arms, FEW_ARMS)), min(8, MOST_ARMS // arms))
-    groups = np.array_split(seeds, -(-len(seeds) // largest))
-    parts = []
-    for group in groups:
-        parts.append((yield from run_group(group, len(groups[0]))))
+            records.append(jax.device_get(each(functools.partial(measure, step), runs)))
+        for group, own in zip(together, zip(*records, strict=True), strict=True):
+            stacked = jax.tree.map(lambda *rows: np.stack(rows, axis=1), *own)
+            parts.append(jax.tree.map(operator.itemgetter(slice(len(group))), stacked))
     return jax.tree.map(lambda *fields: np.concatenate(fields), *parts)
 
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import jax
 import platformdirs
+from jax.experimental.compilation_cache import compilation_cache
 
 from pseudocount_jax.density.context_trees.backends import AUTO, advise_native, name_on
 from pseudocount_jax.envs.emulator import platforms_without_cpu
@@ -25,7 +27,8 @@ def on_the_cpu() -> contextlib.AbstractContextManager:
 def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> str:
     platform = devices[0].platform
     kind = "CPU" if platform == "cpu" else devices[0].device_kind
-    message = f"Training on {len(devices)} {kind} device{'s' * (len(devices) > 1)}"
+    message = f"Training on {(size := len(set(devices)))} {kind} device{'s' * (size > 1)}"
+    message += f", over {len(devices)} cores" * (len(devices) > size)
     if cts_backend:
         message += f", with CTS's {(name := name_on(platform, cts_backend))} back end"
         if (cts_backend, name) == (AUTO, "reference"):
@@ -35,7 +38,25 @@ def devices_message(devices: Sequence[jax.Device], cts_backend: str | None) -> s
     return f"{message}."
 
 
-def cache_compilations() -> None:
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = platformdirs.user_cache_dir("pseudocount-jax")
-        jax.config.update("jax_compilation_cache_dir", cache)
+@contextlib.contextmanager
+def cached_compilations() -> Iterator[None]:
+    """In the user's cache folder, unless JAX has been given another, or "" for none."""
+    ours = {
+        "jax_compilation_cache_dir": platformdirs.user_cache_dir("pseudocount-jax"),
+        "jax_persistent_cache_min_compile_time_secs": 0.1,
+    }
+    before = {name: jax.config.values[name] for name in ours}
+    if before["jax_compilation_cache_dir"] is not None:
+        yield
+        return
+    _configure_cache(ours)
+    try:
+        yield
+    finally:
+        _configure_cache(before)
+
+
+def _configure_cache(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()  # JAX looks at them only as it first compiles

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import itertools
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +13,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pseudocount_jax._common.cores import ON_ONE_CORE, side_by_side, usable_cores
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.envs import Environment
-from pseudocount_jax.envs.emulator import usable_cores
 from pseudocount_jax.parts.envs import Wanted
 from pseudocount_jax.runs.evaluation.play import screen_of
+from pseudocount_jax.runs.machine.hosts import split_evenly
 from pseudocount_jax.runs.own_parts import checks
 from pseudocount_jax.runs.searching.config import SearchConfig
 from pseudocount_jax.runs.states import arrays_of_seed, named_arrays, stack_states, state_from
@@ -94,6 +97,7 @@ class InJax:
             )
 
         self.env, self._advance = env, jax.jit(advance, donate_argnums=0)
+        self._device = jax.local_devices()[0]
         self._init = jax.jit(lambda key: named_arrays(search.init(key)))
         self._step = jax.jit(env.step)
         self.shapes = self.saved_shapes = jax.eval_shape(search.init, jax.random.key(0))
@@ -103,30 +107,47 @@ class InJax:
         arrays = (
             own or self._init(jax.random.key(seed)) for seed, own in zip(seeds, saved, strict=True)
         )
-        self._states = stack_states(self.shapes, arrays, len(seeds), jax.local_devices()[0])
+        cores = usable_cores() if self._device.platform == "cpu" else 1
+        self._shares = split_evenly(range(len(seeds)), min(cores, len(seeds)))
+        self._states = [
+            stack_states(
+                self.shapes, itertools.islice(arrays, len(share)), len(share), self._device
+            )
+            for share in self._shares
+        ]
+        options = ON_ONE_CORE if len(self._shares) > 1 else None
+        by_size = dict(zip(map(len, self._shares), self._states, strict=True))
+        lowered = {n: self._advance.lower(own, np.zeros(n, np.int32)) for n, own in by_size.items()}
+        compiled = side_by_side(
+            [functools.partial(each.compile, options) for each in lowered.values()]
+        )
+        self._programs = dict(zip(lowered, compiled, strict=True))
         yield
         del self._states
 
     def advance(self, until: Sequence[int]) -> None:
-        self._states = self._advance(self._states, np.array(until, np.int32))
+        def advance(share: range, states: SearchState) -> SearchState:
+            if ((own := np.array(until, np.int32)[share]) == NEVER).all():
+                return states
+            return jax.block_until_ready(self._programs[len(share)](states, own))
+
+        shares = zip(self._shares, self._states, strict=True)
+        self._states = side_by_side([functools.partial(advance, *pair) for pair in shares])
 
     def found(self) -> list[Found]:
-        states = self._states
-        steps, best, rooms = jax.tree.map(np.array, (states.steps, states.best, states.rooms_seen))
-        fullness = _fullness(states)
-        return [
-            Found(
-                int(steps[at]),
-                jax.tree.map(lambda leaf, at=at: leaf[at], best),
-                rooms[at].sum(),
-                {},
-                fullness[at],
+        found = []
+        for states in self._states:
+            steps, best, rooms = jax.tree.map(
+                np.array, (states.steps, states.best, states.rooms_seen)
             )
-            for at in range(len(steps))
-        ]
+            for at, fullness in enumerate(_fullness(states)):
+                route = jax.tree.map(operator.itemgetter(at), best)
+                found.append(Found(int(steps[at]), route, rooms[at].sum(), {}, fullness))
+        return found
 
     def arrays(self, index: int) -> Arrays:
-        return arrays_of_seed(self._states, index)
+        at = next(at for at, share in enumerate(self._shares) if index in share)
+        return arrays_of_seed(self._states[at], self._shares[at].index(index))
 
     def actions(self, route: Route) -> np.ndarray:
         return route.taken()

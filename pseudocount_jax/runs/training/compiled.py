@@ -1,6 +1,7 @@
 """Several seeds, advanced by compiled and vmapped calls."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -13,6 +14,7 @@ from pseudocount_jax.agents import Agent, Metrics
 
 # (states, steps) -> (states, metrics [S, at least steps, ...]). It consumes the states given.
 Advance = Callable[[PyTree, int], tuple[PyTree, Metrics]]
+Options = dict[str, Any] | None
 
 
 def starter(agent: Agent) -> jax.stages.Wrapped:
@@ -45,31 +47,37 @@ def stepper(agent: Agent, most_steps: int) -> jax.stages.Wrapped:
     return jax.jit(steps, donate_argnums=0)
 
 
-def in_one_program(agent: Agent, shapes: PyTree, most_steps: int, compiler: Executor) -> Advance:
+def in_one_program(
+    agent: Agent, shapes: PyTree, most_steps: int, compiler: Executor, options: Options = None
+) -> Advance:
     """Traces here and now, and compiles in `compiler`, for which the first call waits."""
-    program = compiler.submit(stepper(agent, most_steps).lower(shapes, np.int32(0)).compile)
+    program = compiler.submit(
+        stepper(agent, most_steps).lower(shapes, np.int32(0)).compile, options
+    )
     return lambda states, steps: program.result()(states, np.int32(steps))
 
 
-def in_two_programs(agent: Agent, shapes: PyTree, compiler: Executor) -> Advance:
-    """Likewise, for emulators.
+def in_two_programs(
+    agents: Sequence[Agent], shapes: PyTree, compiler: Executor, options: Options = None
+) -> list[Advance]:
+    """Likewise, for agents that differ only in their emulators.
 
-    A program that steps them holds their address, so JAX's compilation cache never has it.
-    Learning takes far longer to compile, and on its own it can be cached.
+    A program that steps those holds their address, so each agent has its own, which JAX's
+    compilation cache never has. Learning takes far longer to compile, and is shared and cached.
     """
 
     def compiling(function: Callable, *arguments: PyTree) -> tuple[Future, Any]:
         lowered = jax.jit(jax.vmap(function), donate_argnums=0).lower(*arguments)
-        return compiler.submit(lowered.compile), lowered.out_info
+        return compiler.submit(lowered.compile, options), lowered.out_info
 
-    act, (_, played) = compiling(agent.act, shapes)
-    learn, _ = compiling(agent.learn, shapes, played)
+    acts = [compiling(agent.act, shapes) for agent in agents]
+    learn, _ = compiling(agents[0].learn, shapes, acts[0][1][1])
 
-    def advance(states: PyTree, steps: int) -> tuple[PyTree, Metrics]:
+    def advance(act: Future, states: PyTree, steps: int) -> tuple[PyTree, Metrics]:
         each = []
         for _ in range(steps):
             states, metrics = learn.result()(*act.result()(states))
             each.append(metrics)
         return states, jax.tree.map(lambda *rows: np.stack(rows, 1), *jax.device_get(each))
 
-    return advance
+    return [functools.partial(advance, act) for act, _ in acts]

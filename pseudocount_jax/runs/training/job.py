@@ -1,7 +1,9 @@
 """Training, as a job."""
 
 import contextlib
+import functools
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from pseudocount_jax._common.cores import side_by_side
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results, layout
 from pseudocount_jax.folder.paths import folder_name, output_folder
@@ -26,7 +29,9 @@ from pseudocount_jax.runs.states import arrays_of_seed
 from pseudocount_jax.runs.training.config import configure
 from pseudocount_jax.runs.training.placement import place_seeds
 from pseudocount_jax.runs.training.program import Program, share_programs
-from pseudocount_jax.runs.training.shards import ShardMaker, side_by_side
+from pseudocount_jax.runs.training.shards import ShardMaker, Share
+
+_LONGEST_SECONDS = 1.0  # between two writings of rows
 
 
 def train(
@@ -137,16 +142,21 @@ class Training(Job):
 
     @contextlib.contextmanager
     def start(self, trials: Sequence[Trial]) -> Iterator[None]:
-        shares = split_evenly(range(len(trials)), len(self._devices))
-        placed = zip(self._devices, ([trials[at] for at in share] for share in shares), strict=True)
-        # A finished seed keeps its place on its device, as on a GPU that affects rounding.
-        unfinished = {device: own for device, own in placed if not all(t.is_done for t in own)}
-        self._shards = self._maker.shards_of(unfinished)
+        parts = split_evenly(range(len(trials)), len(self._devices))
+        shares = map(Share, self._devices, ([trials[at] for at in part] for part in parts))
+        # A finished seed keeps its place in its share, as on a GPU that affects rounding.
+        unfinished = [share for share in shares if not all(t.is_done for t in share.trials)]
+        self._shards, self._began = self._maker.shards_of(unfinished), 0.0
         yield
         del self._shards
 
     def advance(self) -> None:
-        self._news = side_by_side([shard.advance for shard in self._shards if not shard.finished])
+        """Cores wait for each other and for the writing, so that happens ever less often."""
+        now = time.monotonic()
+        until = now + min(_LONGEST_SECONDS, (now - (self._began or now)) / 10)
+        active = (shard for shard in self._shards if not shard.finished)
+        self._news = side_by_side([functools.partial(shard.advance, until) for shard in active])
+        self._began = self._began or time.monotonic()  # after the wait for the compiler
 
     def record(self) -> dict[Run, Rows]:
         by_run: dict[Run, list[NewRows]] = {}

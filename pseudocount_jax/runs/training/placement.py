@@ -4,6 +4,7 @@ import math
 
 import jax
 
+from pseudocount_jax._common.cores import usable_cores
 from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.density.context_trees import parallel
 from pseudocount_jax.errors import InputError
@@ -11,18 +12,27 @@ from pseudocount_jax.runs.machine.hosts import split_evenly
 from pseudocount_jax.runs.machine.memory import USABLE_SHARE, available_bytes, free_bytes
 from pseudocount_jax.runs.training.program import Program
 
+# Each share of emulators compiles its own acting, and EnvPool has threads for further cores.
+_MOST_EMULATED_SHARES = 8
+
 
 def place_seeds(num_seeds: int, program: Program) -> tuple[list[jax.Device], list[range]]:
-    """The devices to share one host's seeds over, and the fewest groups of them that fit."""
+    """The device of each share of one host's seeds, and the fewest groups of them that fit.
+
+    A lone CPU device has a share for each core, as XLA's threads gain nothing on small networks.
+    """
     if not num_seeds:
         return [], []
     run = program.config.run
     devices = jax.local_devices()[: run.devices][:num_seeds]
     memory_bytes = run.memory_gb and 1e9 * run.memory_gb
-    at_once = min(
-        _seeds_that_fit(num_seeds, program, devices, memory_bytes),
-        len(devices) * (run.group_size or num_seeds),
-    )
+    that_fit = _seeds_that_fit(num_seeds, program, devices, memory_bytes)
+    at_once = min(that_fit, len(devices) * (run.group_size or num_seeds))
+    if len(devices) == 1 and devices[0].platform == "cpu":
+        most = _MOST_EMULATED_SHARES if program.config.has_emulators else at_once
+        devices *= min(usable_cores(), at_once, most)
+        # A short share is filled up with copies, which need room too.
+        at_once = min(at_once, that_fit - that_fit % len(devices))
     groups = split_evenly(range(num_seeds), math.ceil(num_seeds / at_once))
     return devices[: len(groups[0])], groups
 

@@ -1,28 +1,39 @@
-"""The seeds on one device. Devices share nothing, so each runs a program of its own."""
+"""The seeds on one device, or one core of a CPU. Shards share nothing, and each has a thread."""
 
 import dataclasses
 import importlib
 import operator
-from collections.abc import Callable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from pseudocount_jax._common.cores import ON_ONE_CORE, cores_shared_by, side_by_side
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.folder.checkpoints import load_checkpoint
 from pseudocount_jax.folder.writer import NewRows
 from pseudocount_jax.runs import states as stored
 from pseudocount_jax.runs.job import Run, Trial
-from pseudocount_jax.runs.training.compiled import Advance, in_one_program, in_two_programs, starter
+from pseudocount_jax.runs.training.compiled import (
+    Advance,
+    Options,
+    in_one_program,
+    in_two_programs,
+    starter,
+)
 from pseudocount_jax.runs.training.program import Numbered, Program
 from pseudocount_jax.runs.training.recorder import Recorder
 
-T = TypeVar("T")
-
 # Of one seed in one compiled call, whose metrics are all held until it returns.
 _MOST_TRANSITIONS = 8192
+
+
+class Share(NamedTuple):
+    device: jax.Device
+    trials: list[Trial]
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -40,7 +51,20 @@ class Shard:
     def finished(self) -> bool:
         return all(recorder.finished for recorder in self.recorders)
 
-    def advance(self) -> list[tuple[Run, NewRows]]:
+    def advance(self, until: float) -> list[tuple[Run, NewRows]]:
+        """At least once, and then until that time, or until a seed is to be saved."""
+
+        def passed() -> list:
+            return [
+                (r.finished, *(r.position.frame // s for s in self.stops)) for r in self.recorders
+            ]
+
+        before, news = passed(), self._call()
+        while time.monotonic() < until and passed() == before:
+            news += self._call()
+        return news
+
+    def _call(self) -> list[tuple[Run, NewRows]]:
         """Goes on until some seed has a row of metrics to write, or may have reached a stop."""
         active = {index: r for index, r in enumerate(self.recorders) if not r.finished}
         frames = min(stop - r.position.frame % stop for r in active.values() for stop in self.stops)
@@ -60,14 +84,6 @@ class Shard:
         ]
 
 
-def side_by_side(calls: list[Callable[[], T]]) -> list[T]:
-    """XLA blocks its caller through a loop or an emulator's step, so each device has a thread."""
-    if len(calls) == 1:
-        return [calls[0]()]
-    with ThreadPoolExecutor(len(calls)) as threads:
-        return list(threads.map(operator.call, calls))
-
-
 class ShardMaker:
     """Starts seeds or takes them up from their checkpoints, and compiles their steps."""
 
@@ -80,19 +96,26 @@ class ShardMaker:
         self._any_seed = program.numbered_agent(program.config.seeds[:1], [0])
         self._start_any_seed = starter(self._any_seed)
 
-    def shards_of(self, group: Mapping[jax.Device, list[Trial]]) -> list[Shard]:
-        agents = [self._agent(trials) for trials in group.values()]
+    def shards_of(self, shares: Sequence[Share]) -> list[Shard]:
+        is_by_core = len({share.device for share in shares}) < len(shares)
+        options, alike = ON_ONE_CORE if is_by_core else None, dict[tuple, list[Share]]()
+        size = max(len(share.trials) for share in shares)
+        for device, trials in shares:
+            if is_by_core and not self._program.config.has_emulators:
+                trials = trials + trials[-1:] * (size - len(trials))  # so that all run one program
+            alike.setdefault((device, len(trials)), []).append(Share(device, trials))
+        starts, advances = list[Callable[[], Numbered]](), list[Advance]()
         # Tracing stays in this thread, which has the caller's JAX settings.
-        with ThreadPoolExecutor() as compiler:
-            plans = [
-                (self._starting(*place, compiler), self._advancing(*place, compiler))
-                for place in zip(agents, group, group.values(), strict=True)
-            ]
+        with ThreadPoolExecutor() as compiler, cores_shared_by(len(shares)):
+            for same in alike.values():
+                agents = [self._agent(share.trials) for share in same]
+                starts += self._starting(agents, same, compiler)
+                advances += self._advancing(agents, same[0], compiler, options)
             # Orbax takes over a second to load, which would else fall on the first save.
             importlib.import_module("pseudocount_jax.folder.arrays")
-            starts, advances = zip(*plans, strict=True)
-            states = side_by_side(list(starts))
-        return list(map(self._shard, group.values(), states, advances))
+            states = side_by_side(starts)
+        own = [list(dict.fromkeys(share.trials)) for same in alike.values() for share in same]
+        return list(map(self._shard, own, states, advances))
 
     def _agent(self, trials: list[Trial]) -> Agent:
         if not self._program.config.has_emulators:
@@ -106,21 +129,30 @@ class ShardMaker:
         return seeds, self._program.numbers_of([trial.run.config for trial in trials])
 
     def _starting(
-        self, agent: Agent, device: jax.Device, trials: list[Trial], compiler: Executor
-    ) -> Callable[[], Numbered]:
-        seeds, numbers = jax.device_put(self._seeds_and_numbers(trials), device)
-        if any(trial.position.frame for trial in trials):
-            arrays = map(self._arrays, trials)
-            states = stored.stack_states(self._program.shapes, arrays, len(trials), device)
-            resumed = jax.device_put(jax.vmap(agent.resume)(Numbered(numbers, states)), device)
-            return lambda: resumed
-        start = self._start_any_seed if agent is self._any_seed else starter(agent)
-        compiled = compiler.submit(start.lower(seeds, numbers).compile)
-        return lambda: jax.block_until_ready(compiled.result()(seeds, numbers))
+        self, agents: list[Agent], shares: list[Share], compiler: Executor
+    ) -> list[Callable[[], Numbered]]:
+        programs: dict[int, Future] = {}  # by agent
+
+        def starting(agent: Agent, share: Share) -> Callable[[], Numbered]:
+            device, trials = share
+            seeds, numbers = jax.device_put(self._seeds_and_numbers(trials), device)
+            if any(trial.position.frame for trial in trials):
+                arrays = map(self._arrays, trials)
+                states = stored.stack_states(self._program.shapes, arrays, len(trials), device)
+                resumed = jax.device_put(jax.vmap(agent.resume)(Numbered(numbers, states)), device)
+                return lambda: resumed
+            if id(agent) not in programs:
+                start = self._start_any_seed if agent is self._any_seed else starter(agent)
+                programs[id(agent)] = compiler.submit(start.lower(seeds, numbers).compile)
+            return lambda: jax.block_until_ready(programs[id(agent)].result()(seeds, numbers))
+
+        return list(map(starting, agents, shares))
 
     def _advancing(
-        self, agent: Agent, device: jax.Device, trials: list[Trial], compiler: Executor
-    ) -> Advance:
+        self, agents: list[Agent], like: Share, compiler: Executor, options: Options
+    ) -> list[Advance]:
+        device, trials = like
+
         def stacked(leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
             place = jax.sharding.SingleDeviceSharding(device)
             return jax.ShapeDtypeStruct((len(trials), *leaf.shape), leaf.dtype, sharding=place)
@@ -128,8 +160,9 @@ class ShardMaker:
         numbers = dict.fromkeys(self._program.traced, jax.ShapeDtypeStruct((), np.float32))
         shapes = jax.tree.map(stacked, Numbered(numbers, self._program.shapes))
         if self._program.config.has_emulators:
-            return in_two_programs(agent, shapes, compiler)
-        return in_one_program(agent, shapes, self._steps_per_call, compiler)
+            return in_two_programs(agents, shapes, compiler, options)
+        advance = in_one_program(agents[0], shapes, self._steps_per_call, compiler, options)
+        return [advance] * len(agents)
 
     def _arrays(self, trial: Trial) -> dict[str, np.ndarray]:
         position, folder = trial.position, trial.run.folder
