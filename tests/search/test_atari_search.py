@@ -170,7 +170,7 @@ def test_saving_and_returning_changes_nothing_that_follows(rom):
     path, random = ale_py.roms.get_rom_path(rom), np.random.default_rng(0)
     if not ale_py.ALEInterface.isSupportedROM(path):
         pytest.skip("ale-py cannot play it")
-    console, route, score = Console(str(path)), [], 0
+    console, route, score = Console(str(path), resets=True), [], 0
 
     def draw():
         return (
