@@ -269,8 +269,10 @@ def on_route(env: Environment, key: jax.Array, actions: np.ndarray, num_envs: in
         _, rest = jax.lax.scan(play, first[0], actions)
         return jax.tree.map(lambda one, many: jnp.concatenate([one[None], many]), first, rest)
 
+    typed = actions.astype(env.zero_actions().dtype)
+    compiled = replayed.lower(typed).compile()  # jax 0.7 cannot compile a scan in the block below
     with jax.ensure_compile_time_eval():
-        states, seen = replayed(actions.astype(env.zero_actions().dtype))
+        states, seen = compiled(typed)
     if (ends := np.flatnonzero(np.asarray(seen.last)[:-1, 0])).size:
         raise ends_early(ends[0], len(actions))
 
