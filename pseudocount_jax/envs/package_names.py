@@ -19,6 +19,7 @@ _REQUIREMENTS = {
 _CRAFTAX = [
     f"Craftax-{game}{view}-v1" for game in ("", "Classic-") for view in ("Symbolic", "Pixels")
 ]
+FULL_OBSTRUCTED_MAZE = "MiniGrid-ObstructedMaze-Full"
 MULTIROOM = "multiroom"
 # Farama's own names. The second has six rooms by a slip that it keeps.
 _MULTIROOMS = {"N2-S4-v0": (2, 4), "N4-S5-v0": (6, 5), "N4-S5-v1": (4, 5), "N6-v0": (6, 10)}

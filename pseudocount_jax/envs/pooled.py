@@ -21,6 +21,7 @@ from pseudocount_jax.envs.emulator import Emulator, check_distinct, pool_maker
 from pseudocount_jax.envs.multiroom import multiroom
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.envs.package_names import (
+    FULL_OBSTRUCTED_MAZE,
     MULTIROOM,
     find_control,
     find_minigrid,
@@ -159,6 +160,11 @@ def control_pool(
     )
 
 
+def mended_options(name: str) -> dict[str, Any]:
+    """Farama's agent starts in the middle room of the full maze, and EnvPool's in the next."""
+    return {"agent_room": (1, 1)} if FULL_OBSTRUCTED_MAZE in name and not is_legacy() else {}
+
+
 def _spec(name: str, config: TaskConfig) -> Any:
     limit = {"max_episode_steps": config.max_episode_steps} if config.max_episode_steps else {}
     return import_package("envpool").make_spec(name, **limit)
@@ -188,7 +194,7 @@ def _pooled(
 
     kinds = ((), np.float32), ((), bool), ((), bool), ((), np.int32), ((2,), np.int32)
     emulator = Emulator(
-        pool_maker(name, num_envs, seeds, streams, max_episode_steps=limit),
+        pool_maker(name, num_envs, seeds, streams, max_episode_steps=limit, **mended_options(name)),
         num_seeds=len(seeds),
         num_envs=num_envs,
         read=output_of,

@@ -8,7 +8,7 @@ from typing import Any
 from pseudocount_jax.envs.games import STARTS_ELSEWHERE_UNLESS_RESET
 from pseudocount_jax.envs.gymnax_names import has_discrete_states
 from pseudocount_jax.envs.names import ATARI, GYMNAX, OWN, names_code, suite_of
-from pseudocount_jax.envs.package_names import MULTIROOM
+from pseudocount_jax.envs.package_names import FULL_OBSTRUCTED_MAZE, MULTIROOM
 
 _LEARNED = {"icm", "disagreement", "ride", "noveld", "re3", "e3b", "ngu", "coin_flip"}
 _IN_BINS = {"cts", "pixelcnn", "binned"}
@@ -45,7 +45,7 @@ def task_differs(settings: Mapping[str, Any]) -> bool:
         return is_in_ale_py and env in STARTS_ELSEWHERE_UNLESS_RESET
     if suite == "navix":
         return not settings.get("max_episode_steps") or bool(re.search("Corridor|DistShift", env))
-    return suite == MULTIROOM or env.startswith("Lqr")
+    return suite == MULTIROOM or env.startswith(("Lqr", FULL_OBSTRUCTED_MAZE))
 
 
 def _could_pass_the_clip(settings: Mapping[str, Any]) -> bool:

@@ -59,6 +59,7 @@ def test_a_search_is_extended(tmp_path):
         ({"bonus": "simhash", "beta": 3, "reward_clip": 0}, False),
         ({"bonus": "tests.lab:pairs", "reward_clip": 0}, True),
         ({"env": "MiniGrid-MultiRoom-N6-v0"}, True),
+        ({"env": "MiniGrid-ObstructedMaze-Full-v1", "bonus": "none"}, True),
     ],
 )
 def test_which_folders_are_legacy(settings, differs):
