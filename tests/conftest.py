@@ -26,6 +26,14 @@ def pytest_configure(config):
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
+@pytest.fixture(scope="session", autouse=True)
+def rows_at_once():
+    """Else the clock says when a callback gets its rows, and a test would depend on the machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pseudocount_jax.runs.training.job._LONGEST_SECONDS", 0)
+        yield
+
+
 @pytest.fixture
 def optimised():
     """Compiles as users do: for tests of float32's accuracy, and for those that run long."""

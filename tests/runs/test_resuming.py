@@ -191,6 +191,18 @@ def test_a_seed_without_a_checkpoint_starts_beside_one_that_resumes(whole, folde
     assert saved_frames(folder, 0) == [4008, 3872]  # saved by the clock, and at the end
 
 
+def test_rows_that_wait_to_be_written_change_no_table_and_no_checkpoint(
+    half, tmp_path, monkeypatch
+):
+    advance, batches = shards.Shard.advance, []
+    monkeypatch.setattr(shards.Shard, "advance", lambda shard, _: advance(shard, float("inf")))
+    settings = SETTINGS | {"checkpoint_every": 300, "callback": batches.append}
+    pc.runs.train(out=tmp_path, frames=1930, **settings)
+    assert tables(tmp_path) == tables(half.folder)
+    assert saved_frames(tmp_path, 1) == [1936, 1800]
+    assert sum(map(len, batches)) == len(half.metrics["frame"])
+
+
 def test_loggers_get_every_row_and_a_broken_one_costs_no_training(whole, tmp_path):
     logged = []
 
