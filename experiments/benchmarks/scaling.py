@@ -1,33 +1,22 @@
-"""Whole workloads on this machine's device, with few seeds and with many.
+"""Whole workloads on this machine's device, with few seeds and with many."""
 
-Each compiles in a process of its own, all at once. They are then timed one at a time.
-"""
-
-import contextlib
 import functools
 import itertools
-import multiprocessing
-import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from threading import Barrier, Lock
-
-import pandas as pd
 
 from experiments.benchmarks import minep_speed, training
-from experiments.benchmarks.timing import Workload, agent_steps, save_rates, seconds_per_item
+from experiments.benchmarks.processes import HELD, measured_apart
+from experiments.benchmarks.timing import Workload, save_rates, shared_steps
 from experiments.campaign import options_from, parser_for, size
 from pseudocount_jax.runs.searching.config import configure_search
 from pseudocount_jax.runs.searching.drivers import driver_of
 from pseudocount_jax.runs.training.config import configure
 
 _STEPS = 4096
-HELD = contextlib.ExitStack()  # the emulators of the searches
 
 
 def trained(seeds: int, **settings: str) -> Workload:
-    agent = configure(seeds=seeds, **settings).build(range(seeds))[1]
-    return agent_steps(agent, seeds, _STEPS, has_emulators=False)
+    return shared_steps(configure(**settings).build([0])[1], seeds, _STEPS)
 
 
 def searched(seeds: int, env: str) -> Workload:
@@ -58,33 +47,20 @@ KINDS: dict[str, tuple[Callable[[int], Workload], tuple[int, ...]]] = {
 }
 
 
-def timed(kind: str, seeds: int, rounds: int, all_compiled: Barrier, alone: Lock) -> pd.Series:
-    with HELD:
-        try:
-            workload = KINDS[kind][0](seeds)
-            workload()
-        finally:
-            all_compiled.wait()
-        with alone:
-            seconds = seconds_per_item({f"{kind}, {seeds}": workload}, rounds).iloc[:, 0]
-    print(f"{seconds.name}: {1 / seconds.median():,.0f} a second")
-    return seconds
-
-
 def main() -> None:
     parser = parser_for("benchmarks", __doc__)
     parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
     parser.add_argument("--most-seeds", type=size, default=10_000, help="leave out larger groups")
     parser.add_argument("--rounds", type=size, default=5, help="timed rounds")
     options = options_from(parser)
-    cases = [(k, n) for k in options.kinds for n in KINDS[k][1] if n <= options.most_seeds]
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # as the processes share the device
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as processes:
-        shared = options.rounds, manager.Barrier(len(cases)), manager.Lock()
-        futures = [processes.submit(timed, *case, *shared) for case in cases]
-        seconds = pd.concat([future.result() for future in futures], axis=1)
-    print(save_rates(seconds, options.out / "scaling.csv").to_string())
+    cases = {
+        f"{kind}, {seeds}": functools.partial(KINDS[kind][0], seeds)
+        for kind in options.kinds
+        for seeds in KINDS[kind][1]
+        if seeds <= options.most_seeds
+    }
+    seconds, peaks = measured_apart(cases, options.rounds)
+    print(save_rates(seconds, options.out / "scaling.csv", peaks).to_string())
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pandas as pd
 
-from experiments.benchmarks import scaling
+from experiments.benchmarks import processes, scaling
 from experiments.benchmarks.timing import Workload, save_rates, seconds_per_item
 from experiments.benchmarks.training import GAME
 from experiments.campaign import options_from, parser_for, size
@@ -39,7 +39,7 @@ def emulator_alone(*, is_read: bool) -> Workload:
 
 def timed(cores: int, rounds: int) -> pd.DataFrame:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    with scaling.HELD:
+    with processes.HELD:
         workloads = {"search": scaling.searched(1, GAME), "ale-py": emulator_alone(is_read=False)}
         workloads["ale-py with screens and states"] = emulator_alone(is_read=True)
         return seconds_per_item(workloads, rounds).add_suffix(f", {cores} cores")

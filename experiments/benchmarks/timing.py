@@ -1,6 +1,6 @@
 """Times several workloads in turn, so that a busy spell slows them all alike."""
 
-import os
+import math
 import platform
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from tqdm import trange
 
+from pseudocount_jax._common.cores import ON_ONE_CORE, side_by_side, usable_cores
 from pseudocount_jax.agents import Agent
 from pseudocount_jax.runs.training.compiled import in_one_program, in_two_programs, starter
 
@@ -44,6 +45,18 @@ def agent_steps(agent: Agent, seeds: int, frames: int, *, has_emulators: bool) -
     return carried(advance, states, seeds * steps * agent.frames_per_step, steps)
 
 
+def shared_steps(agent: Agent, seeds: int, frames: int) -> Workload:
+    """The same for an agent with no emulators, whose seeds share a CPU's cores as in `train`."""
+    shares = math.gcd(seeds, usable_cores()) if jax.default_backend() == "cpu" else 1
+    steps, start = max(1, frames // agent.frames_per_step), starter(agent)
+    states = list(map(start, np.arange(seeds, dtype=np.uint32).reshape(shares, -1)))
+    with ThreadPoolExecutor() as compiler:
+        options = ON_ONE_CORE if shares > 1 else None
+        advance = in_one_program(agent, states[0], steps, compiler, options)
+    each = [carried(advance, own, steps * agent.frames_per_step, steps) for own in states]
+    return lambda: sum(side_by_side(each)) * (seeds // shares)
+
+
 def seconds_per_item(workloads: Mapping[str, Workload], rounds: int) -> pd.DataFrame:
     """A row for each round and a column for each workload, after one round to compile."""
     rows = []
@@ -67,7 +80,7 @@ def save_rates(
     rates.assign(
         device=jax.devices()[0].device_kind,
         machine=platform.machine(),
-        cores=os.cpu_count(),
+        cores=usable_cores(),
         python=platform.python_version(),
         jax=version("jax"),
     ).to_csv(path, index_label="workload")

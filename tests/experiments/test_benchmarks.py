@@ -1,3 +1,6 @@
+import sys
+
+import pandas as pd
 import pytest
 
 from experiments.benchmarks import accelerator
@@ -36,3 +39,18 @@ def test_a_back_end_that_disagrees_is_not_timed(error, monkeypatch):
     monkeypatch.setattr(accelerator, "error_of", lambda *_: error)
     with pytest.raises(SystemExit, match="Do not use"):
         accelerator.benchmark()
+
+
+def test_the_accelerators_command_gives_rates_and_memory_at_a_small_size(tmp_path, monkeypatch):
+    peer = tmp_path / "ppo.py"
+    peer.write_text("make_train = lambda config: lambda key: [key + config['TOTAL_TIMESTEPS']]")
+    flags = f"--seeds 1 --ppo-seeds 2 --tasks CartPole --rounds 1 --peer {peer} --out {tmp_path}"
+    monkeypatch.setattr(sys, "argv", ["accelerator", *flags.split()])
+    accelerator.main()
+    assert (pd.read_csv(tmp_path / "accelerator.csv")["reference"] > 0).all()
+    table = pd.read_csv(tmp_path / "accelerator_ppo.csv", index_col="workload")
+    assert list(table.index) == ["CartPole, 2 seeds", "purejaxrl, 2 seeds"]
+    ours = table.iloc[0]
+    # Two seeds of 9,347 weights, each with Adam's two moments.
+    assert ours["per_second"] > 0
+    assert 2 * 3 * 9347 * 4e-6 < ours["estimate_mb"] < ours["peak_mb"]

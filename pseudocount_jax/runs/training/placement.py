@@ -5,7 +5,8 @@ import math
 import jax
 
 from pseudocount_jax._common.cores import usable_cores
-from pseudocount_jax._common.pytree import tree_bytes
+from pseudocount_jax._common.pytree import PyTree, tree_bytes
+from pseudocount_jax.agents import Agent
 from pseudocount_jax.density.context_trees import parallel
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.runs.machine.hosts import split_evenly
@@ -37,16 +38,20 @@ def place_seeds(num_seeds: int, program: Program) -> tuple[list[jax.Device], lis
     return devices[: len(groups[0])], groups
 
 
+def bytes_of_a_seed(agent: Agent, shapes: PyTree, device: jax.Device) -> tuple[int, int]:
+    """Of its state, and an estimate of what a step needs beside that."""
+    of_cts = 0 if device.platform == "cpu" else parallel.workspace_bytes(shapes)
+    return tree_bytes(shapes), agent.workspace_bytes + of_cts
+
+
 def _seeds_that_fit(
     num_seeds: int,
     program: Program,
     devices: list[jax.Device],
     memory_bytes: float | None,
 ) -> int:
-    env, agent = program.env, program.agent
-    shapes, is_cpu = program.shapes, devices[0].platform == "cpu"
-    state_bytes = tree_bytes(shapes)
-    workspace_bytes = agent.workspace_bytes + (0 if is_cpu else parallel.workspace_bytes(shapes))
+    env, is_cpu = program.env, devices[0].platform == "cpu"
+    state_bytes, workspace_bytes = bytes_of_a_seed(program.agent, program.shapes, devices[0])
     seed_bytes = state_bytes + workspace_bytes
     host_bytes = USABLE_SHARE * available_bytes()
     if is_cpu:  # all CPU devices share the host's memory
