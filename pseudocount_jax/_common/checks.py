@@ -70,6 +70,11 @@ def check_fraction(name: str, value: Any, *, ends: bool = True) -> None:
         raise InputError(f"{name} must lie in {'[0, 1]' if ends else '(0, 1)'}, not {value!r}.")
 
 
+def check_parts(name: str, sizes: Any) -> tuple[int, ...]:
+    """Several sizes, such as a MultiDiscrete space's `nvec`, or () if it is only one."""
+    return tuple(check_size(name, size) for size in sizes) if np.ndim(sizes) else ()
+
+
 def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:
     if np.shape(value) != shape:
         raise InputError(f"{name} must have shape {list(shape)}, not {list(np.shape(value))}.")
@@ -101,6 +106,17 @@ def check_same_types(name: str, tree: Any, before: Any) -> None:
                 f"{name} must keep its shapes and dtypes, but state{path} went from {was} to"
                 f" {found}. Make it so at the start, or cast it back."
             )
+
+
+def as_arrays(name: str, tree: Any) -> Any:
+    """`name` starts a sentence."""
+    for leaf in jax.tree.leaves(tree):
+        if not isinstance(leaf, jax.Array | np.ndarray | np.generic | numbers.Number):
+            raise InputError(
+                f"{name} may hold only arrays, in dicts, tuples and JAX's dataclasses, not a"
+                f" {type(leaf).__name__}. Keep anything else in the factory."
+            )
+    return jax.tree.map(jnp.asarray, tree)
 
 
 def as_results(function: str, returned: Any, *names: str) -> tuple:

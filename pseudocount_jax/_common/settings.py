@@ -66,6 +66,12 @@ def settings_of(
 settings_of_class: Callable[[Any], dict[str, Setting]] = functools.cache(settings_of)
 
 
+def first_hint(constructor: Callable[..., Any]) -> Any:
+    """The annotation of its first argument, if any."""
+    first = list(inspect.signature(constructor).parameters.values())[:1]
+    return _hint(first[0], constructor) if first else None
+
+
 def _descriptions(constructor: Any) -> dict[str, str]:
     documented = (
         reversed(inspect.getmro(constructor)) if inspect.isclass(constructor) else [constructor]

@@ -12,6 +12,9 @@ from pseudocount_jax._common.pytree import PyTree
 
 T = TypeVar("T")
 
+# Taking turns copies the arguments. A user's state that is larger is most likely a table.
+MOST_BYTES_IN_TURN = 2**24
+
 
 def in_turn_on_cpu(function: Callable[..., T]) -> Callable[..., T]:
     """`function`, which the seeds of a `vmap` call one after another on the CPU.

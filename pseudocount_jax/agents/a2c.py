@@ -26,6 +26,8 @@ class A2CConfig(OnPolicyConfig):
         rmsprop_decay: decay of RMSProp's mean square.
     """
 
+    presets = "a2c"
+
     rollout_steps: Count = 5
     learning_rate: Positive = 7e-4
     trace_decay: Fraction = 1.0

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import jax
 import optax
@@ -28,7 +28,7 @@ class AgentConfig(Settings):
     """The settings that every agent has.
 
     Attributes:
-        network: mlp, deep, small, medium, a3c or nature.
+        network: mlp, deep, minatar, small, medium, a3c or nature.
         rollout_steps: steps of each environment in a rollout.
         learning_rate: the optimiser's learning rate.
         discount: γ, the discount factor (gamma).
@@ -37,6 +37,9 @@ class AgentConfig(Settings):
             never.
         bonus_only: learn from the bonus alone; the score is still kept.
     """
+
+    # Whose presets a run applies, so that a copy of an agent runs at the same settings.
+    presets: ClassVar[str] = ""
 
     network: Annotated[str, choice(NETWORKS)] = "small"
     rollout_steps: Count = 32
@@ -78,6 +81,7 @@ class Metrics:
     bonus_scalars: dict[str, jax.Array]
     losses: dict[str, jax.Array]  # [] each: "loss", and the agent's own diagnostics
     learnt: jax.Array  # [] bool; `losses` mean nothing in a step with no update
+    monitor: jax.Array | None = None  # [T, N] of a run's bonus that is only logged
 
 
 def _params_and_bonus(state: PyTree) -> tuple[PyTree, PyTree]:
@@ -96,9 +100,13 @@ class Agent:
         policy: `(state.params, key, observations) -> actions`, as it acts once trained. With a
             memory, it is `(state.params, key, observations, hidden) -> (actions, hidden)`.
         hidden_size: of that memory, or 0. An episode starts with `hidden` zeros [N, hidden_size].
+        extras: `(state.params, key, observations, hidden) -> what a Transition's extras hold`, for
+            the actions that `policy` takes with that key. `hidden` is None without a memory.
         resume: `state -> state`, for a state that another process saved.
         learnt_by: `state -> (params, the bonus's state)`.
-        loss_names: the keys of `Metrics.losses`, with "loss" first.
+        carried: `state -> the part of it that another run can start from`.
+        loss_names: the keys of `Metrics.losses`, with "loss" first. If there are none, a run finds
+            them by tracing a step.
         frames_per_step: the emulator frames in one `step`, if none of them is a reset step.
         workspace_bytes: an estimate of the memory that `step` needs beyond the state.
     """
@@ -108,9 +116,11 @@ class Agent:
     learn: Callable[[PyTree, PyTree], tuple[PyTree, Metrics]]
     policy: Callable[..., Any]
     hidden_size: int = 0
+    extras: Callable[..., PyTree] = lambda params, key, observations, hidden: None
     resume: Callable[[PyTree], PyTree] = lambda state: state
     learnt_by: Callable[[PyTree], tuple[PyTree, PyTree]] = _params_and_bonus
-    loss_names: tuple[str, ...]
+    carried: Callable[[PyTree], PyTree] = lambda state: state.params
+    loss_names: tuple[str, ...] = ()
     frames_per_step: int
     workspace_bytes: int
 

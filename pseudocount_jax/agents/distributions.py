@@ -1,4 +1,4 @@
-"""A policy's distribution: logits [B, actions], or a `Gaussian`."""
+"""A policy's distribution: logits [B, actions], logits [B, parts, choices], or a `Gaussian`."""
 
 import math
 from typing import NamedTuple
@@ -39,10 +39,15 @@ def log_prob_of(policy: Distribution, actions: jax.Array) -> jax.Array:
     if isinstance(policy, Gaussian):
         z = (actions - policy.mean) * jnp.exp(-policy.log_std)
         return -(z**2 / 2 + policy.log_std + _LOG_SQRT_TAU).sum(axis=-1)
-    return -optax.softmax_cross_entropy_with_integer_labels(policy, actions)
+    return _over_parts(-optax.softmax_cross_entropy_with_integer_labels(policy, actions))
 
 
 def entropy_of(policy: Distribution) -> jax.Array:
     if isinstance(policy, Gaussian):
         return (policy.log_std + _LOG_SQRT_TAU + 0.5).sum(axis=-1)
-    return -(jax.nn.softmax(policy) * jax.nn.log_softmax(policy)).sum(axis=-1)
+    return _over_parts(-(jax.nn.softmax(policy) * jax.nn.log_softmax(policy)).sum(axis=-1))
+
+
+def _over_parts(each: jax.Array) -> jax.Array:
+    """Those of a multi-discrete action are independent."""
+    return each.sum(axis=1) if each.ndim == 2 else each

@@ -20,12 +20,20 @@ from pseudocount_jax.agents import replay as replays
 from pseudocount_jax.agents.base import Agent, AgentConfig, Learner, Losses, Metrics
 from pseudocount_jax.agents.networks import QNetwork, gradient_bytes, initial_params, torso_of
 from pseudocount_jax.agents.optimism import optimistic_rewards
-from pseudocount_jax.agents.q_learning import dqn_update, epsilon_greedy
+from pseudocount_jax.agents.q_learning import (
+    check_plain_actions,
+    dqn_update,
+    epsilon_greedy,
+    values_and_extras,
+)
 from pseudocount_jax.agents.returns import masked_mean
 from pseudocount_jax.agents.rollout import (
     ActorState,
     Play,
-    Rollout,
+    ScoredPlay,
+    clipped,
+    example_transition,
+    game_reward,
     learning_reward,
     play,
     resumed,
@@ -34,7 +42,7 @@ from pseudocount_jax.agents.rollout import (
     with_bonus,
 )
 from pseudocount_jax.agents.schedules import StepCount, exploration_rate, is_target_due, updates_due
-from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
 
@@ -59,7 +67,11 @@ class DQNConfig(AgentConfig):
         final_epsilon: the last chance of a random action.
         epsilon_steps: steps over which that chance falls from 1.
         optimistic: optimistic initialisation (Machado et al. 2015).
+        bonus_at_replay: work out the bonus again for each sampled step. The Monte Carlo return
+            keeps the bonuses as they were earned.
     """
+
+    presets = "dqn"
 
     rollout_steps: Count = 8
     optimiser: Annotated[str, choice(_OPTIMISERS)] = "adam"
@@ -72,6 +84,7 @@ class DQNConfig(AgentConfig):
     final_epsilon: Fraction = 0.02
     epsilon_steps: Count = 40_000
     optimistic: bool = False
+    bonus_at_replay: bool = False
 
 
 @pytree_dataclass
@@ -116,12 +129,12 @@ def dqn(
 
     It takes the same arguments as `ppo`.
     """
-    if env.action_size:
-        raise InputError(
-            "DQN needs discrete actions, and this environment has continuous actions. Use"
-            " `agent='ppo'` or `agent='a2c'`."
-        )
+    check_plain_actions("DQN", env)
     _check_sizes(config, env.num_envs, replays.stack_of(env))
+    if config.bonus_at_replay and config.optimistic:
+        raise InputError(
+            "`optimistic` scales the stored rewards. Leave out it or `bonus_at_replay`."
+        )
     q_network = QNetwork(torso_of(config.network, network), env.num_actions)
     optimiser = _OPTIMISERS[config.optimiser](config.learning_rate, eps=config.optimiser_epsilon)
     parts = _DQN(config, env, bonus, q_network, optimiser)
@@ -130,7 +143,9 @@ def dqn(
         act=functools.partial(_act, parts),
         learn=functools.partial(_learn, parts),
         policy=functools.partial(_trained_policy, parts),
+        extras=lambda params, key, seen, _: values_and_extras(q_network, params, seen)[1],
         resume=functools.partial(resumed, env),
+        carried=lambda state: (state.params, state.target_params),
         loss_names=("loss", "q_value"),
         frames_per_step=parts.rollout_size * env.frames_per_step,
         workspace_bytes=rollout_bytes(env, config.rollout_steps)
@@ -145,18 +160,38 @@ def dqn(
 
 def _init(parts: _DQN, key: jax.Array) -> DQNState:
     key, params_key, actor_key = jax.random.split(key, 3)
-    actor = start_actor(parts.env, parts.bonus, actor_key)
+
+    def extras(key: jax.Array, seen: jax.Array, hidden: None) -> PyTree:
+        return values_and_extras(parts.network, initial_params(parts.network, key, seen), seen)[1]
+
+    actor = start_actor(parts.env, parts.bonus, actor_key, extras=extras)
     params = initial_params(parts.network, params_key, actor.observation)
+    replay = replays.empty_replay_for(parts.env, parts.config.replay_size)
+    if parts.config.bonus_at_replay:
+        _check_can_be_asked_later(parts, actor)
+        steps = dataclasses.replace(replay.steps, game_reward=jnp.zeros_like(replay.steps.reward))
+        replay = dataclasses.replace(replay, steps=steps)
     return DQNState(
         learner=Learner(params=params, optimiser=parts.optimiser.init(params)),
         target_params=jax.tree.map(jnp.copy, params),
         actor=actor,
-        replay=replays.empty_replay_for(parts.env, parts.config.replay_size),
+        replay=replay,
         reward_scale=jnp.zeros((), jnp.float32),
         num_steps=jnp.zeros((), jnp.int32),
         spare_transitions=jnp.zeros((), jnp.int32),
         key=key,
     )
+
+
+def _check_can_be_asked_later(parts: _DQN, actor: ActorState) -> None:
+    """An episodic bonus would take a batch for its environments, if they were as many."""
+    example = example_transition(parts.env, actor.observation[0])
+    batch = jax.vmap(lambda: example, axis_size=parts.env.num_envs + 1)()
+    try:
+        jax.eval_shape(on_transitions(parts.bonus).query, actor.bonus, batch)
+    except InputError as error:
+        cause = str(error).partition(". ")[0]
+        raise InputError(f"{cause}. Leave out `bonus_at_replay`.") from None
 
 
 def _act(parts: _DQN, state: DQNState) -> tuple[DQNState, Play]:
@@ -165,9 +200,10 @@ def _act(parts: _DQN, state: DQNState) -> tuple[DQNState, Play]:
         parts.clock(state), final_epsilon=config.final_epsilon, epsilon_steps=config.epsilon_steps
     )
 
-    def policy(key: jax.Array, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
-        q = in_turn_on_cpu(lambda *args: parts.q_function(*args))(state.params, observations)
-        return epsilon_greedy(key, q, epsilon), q.max(axis=1)
+    def policy(key: jax.Array, observations: jax.Array) -> tuple[jax.Array, PyTree]:
+        think = in_turn_on_cpu(functools.partial(values_and_extras, parts.network))
+        q, extras = think(state.params, observations)
+        return epsilon_greedy(key, q, epsilon), extras
 
     _, act_key, _ = jax.random.split(state.key, 3)
     actor, played = play(parts.env, policy, state.actor, act_key, config.rollout_steps)
@@ -183,8 +219,8 @@ def _trained_policy(
 def _learn(parts: _DQN, state: DQNState, played: Play) -> tuple[DQNState, Metrics]:
     config = parts.config
     key, _, learn_key = jax.random.split(state.key, 3)
-    actor, rollout = with_bonus(parts.bonus, state.actor, played)
-    state = _remember(config, parts.env, state, rollout)
+    actor, rollout = with_bonus(parts.bonus, state.actor, played, played.extras)
+    state = _remember(config, parts.env, dataclasses.replace(state, actor=actor), rollout)
     before = parts.clock(state)
     after = before.after(rollout.valid)
     due = updates_due(
@@ -199,7 +235,6 @@ def _learn(parts: _DQN, state: DQNState, played: Play) -> tuple[DQNState, Metric
         state,
         learner=learner,
         target_params=optax.tree.where(copy_now, learner.params, state.target_params),
-        actor=actor,
         num_steps=after.rollouts,
         spare_transitions=after.spare,
         key=key,
@@ -207,7 +242,9 @@ def _learn(parts: _DQN, state: DQNState, played: Play) -> tuple[DQNState, Metric
     return state, rollout.metrics(losses, learnt=due > 0)
 
 
-def _remember(config: DQNConfig, env: Environment, state: DQNState, rollout: Rollout) -> DQNState:
+def _remember(
+    config: DQNConfig, env: Environment, state: DQNState, rollout: ScoredPlay
+) -> DQNState:
     reward, scale = learning_reward(config, rollout), state.reward_scale
     terminated = rollout.outcome.terminated
     if config.optimistic:
@@ -217,8 +254,24 @@ def _remember(config: DQNConfig, env: Environment, state: DQNState, rollout: Rol
         # Were a truncated episode charged for ever after, ending it sooner would pay.
         terminated = rollout.outcome.last
     steps = replays.experience_of(env, rollout, reward, terminated)
-    replay = replays.add(state.replay, steps, rollout.extras, config.discount)
+    if config.bonus_at_replay:
+        steps = dataclasses.replace(steps, game_reward=rollout.outcome.reward)
+    replay = replays.add(state.replay, steps, rollout.extras["value"], config.discount)
     return dataclasses.replace(state, replay=replay, reward_scale=scale)
+
+
+def _with_present_bonus(
+    parts: _DQN, bonus_state: PyTree, batch: replays.ReplayBatch
+) -> replays.ReplayBatch:
+    before, after = (
+        seen.reshape(len(seen), *parts.env.observation_shape)
+        for seen in (batch.observation, batch.next_observation)
+    )
+    assert batch.game_reward is not None
+    steps = Transition(before, batch.action, after, batch.game_reward, batch.terminated)
+    bonus = on_transitions(parts.bonus).query(bonus_state, steps)
+    seen_reward = game_reward(parts.config, batch.game_reward)
+    return dataclasses.replace(batch, reward=clipped(parts.config, seen_reward, bonus))
 
 
 def _update_from_replay(
@@ -239,6 +292,8 @@ def _update_from_replay(
     def step(learner: Learner, turn: tuple) -> tuple[Learner, Losses]:
         key, is_due = turn
         batch = replays.sample(state.replay, key, config.batch_size, replays.stack_of(parts.env))
+        if config.bonus_at_replay:
+            batch = _with_present_bonus(parts, state.actor.bonus, batch)
         updated, losses = update(learner, state.target_params, batch)
         return optax.tree.where(is_due, updated, learner), losses
 

@@ -1,10 +1,12 @@
 """Keeps each episode's raw score and length, and the seed's rooms."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common.numerics import saturating_add
-from pseudocount_jax._common.pytree import pytree_dataclass
+from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.agents.rooms import Atlas, RoomLog, add_visits, start_atlas
 from pseudocount_jax.envs import Environment, TimeStep
 
@@ -25,6 +27,9 @@ class EpisodeLog:
     score: jax.Array  # [N] float32
     length: jax.Array  # [N] int32, in agent steps
     rooms: RoomLog
+    # Where the environment knows them:
+    cells: jax.Array | None = None  # [N, 2, 2] int32, the row and column before the step, and after
+    measures: dict[str, jax.Array] | None = None  # [N] float32 each
 
     @property
     def opens(self) -> jax.Array:
@@ -38,6 +43,17 @@ def start_scorecard(env: Environment, timestep: TimeStep) -> Scorecard:
         length=jnp.zeros(env.num_envs, jnp.int32),
         atlas=start_atlas(env, timestep),
     )
+
+
+def with_facts(env: Environment, log: EpisodeLog, before: PyTree, after: PyTree) -> EpisodeLog:
+    """From the environment's states."""
+    if env.positions:
+        left, reached = (env.positions(state).astype(jnp.int32) for state in (before, after))
+        left = jnp.where(log.valid[:, None], left, reached)
+        log = dataclasses.replace(log, cells=jnp.stack([left, reached], axis=1))
+    if env.measures:
+        log = dataclasses.replace(log, measures=jax.tree.map(jnp.float32, env.measures(after)))
+    return log
 
 
 def add_step(card: Scorecard, timestep: TimeStep) -> tuple[Scorecard, EpisodeLog]:

@@ -10,7 +10,7 @@ from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, tree_where
 from pseudocount_jax.agents import replay as replays
 from pseudocount_jax.agents.distributions import log_prob_of
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.rollout import Rollout, clipped, game_reward
+from pseudocount_jax.agents.rollout import ScoredPlay, clipped, game_reward
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
 
@@ -39,10 +39,10 @@ def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
     """The examples in each update."""
     if not config.imitation:
         return 0
-    if config.recurrent or env.action_size:
+    if config.recurrent or not env.has_plain_actions:
         raise InputError(
             "Imitation replays single steps of discrete actions, so it goes with neither"
-            " `recurrent` nor continuous actions. Give `imitation=0`."
+            " `recurrent` nor continuous actions, nor multi-discrete ones. Give `imitation=0`."
         )
     if not config.bonus_head:
         raise InputError(
@@ -70,9 +70,9 @@ def empty_memory(config: OnPolicyConfig, env: Environment) -> ImitationBuffer:
 
 
 def remember(
-    config: OnPolicyConfig, env: Environment, memory: ImitationBuffer, rollout: Rollout
+    config: OnPolicyConfig, env: Environment, memory: ImitationBuffer, rollout: ScoredPlay
 ) -> ImitationBuffer:
-    reward = clipped(config, game_reward(config, rollout))
+    reward = clipped(config, game_reward(config, rollout.outcome.reward))
     steps = replays.experience_of(env, rollout, reward, rollout.outcome.terminated)
     rows = (memory.replay.cursor + jnp.arange(len(reward))) % len(memory.expected)
     return ImitationBuffer(

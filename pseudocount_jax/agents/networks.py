@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.custom_batching import sequential_vmap
 
 from pseudocount_jax._common.pytree import PyTree, tree_bytes
@@ -30,6 +31,8 @@ _RELU_GAIN = math.sqrt(2)
 # The variables that hold the observations' running mean and variance. They get no gradient.
 SCALES = "scales"
 SCALED_LIMIT, VARIANCE_FLOOR = 10, 1e-8
+_KEPT = "intermediates"  # the one collection that flax's `init` leaves out
+_NEVER = -1e9  # the logit of a choice that a part of an action lacks
 
 
 class Dense(NamedTuple):
@@ -45,6 +48,7 @@ class Architecture(NamedTuple):
 NETWORKS = {
     "mlp": Architecture((), (Dense(128),)),
     "deep": Architecture((), (Dense(64), Dense(64))),
+    "minatar": Architecture((Convolution(16, 3, 1),), (Dense(128),)),
     "small": Architecture(
         (Convolution(16, 4, 2, layer_norm=True), Convolution(32, 4, 2)),
         (Dense(128, layer_norm=True),),
@@ -64,11 +68,15 @@ class Torso(nn.Module):
     """Observations [B, ...] -> features [B, F]. Those of uint8 are scaled to [0, 1]."""
 
     network: str
+    layer_norm: bool = False  # after every layer, and not only where the network has one
 
     @nn.compact
-    def __call__(self, observations: jax.Array, *, were_bytes: bool = False) -> jax.Array:
-        """Floats that `were_bytes` need no gradient, which makes that of the weights faster."""
+    def __call__(self, observations: jax.Array, *, are_data: bool = False) -> jax.Array:
+        """Floats that `are_data` get no gradient, which makes that of the weights faster."""
         layers, dense_layers = NETWORKS[self.network]
+        if self.layer_norm:
+            layers = tuple(layer._replace(layer_norm=True) for layer in layers)
+            dense_layers = tuple(layer._replace(layer_norm=True) for layer in dense_layers)
         # A layer's name seeds its weights, and is their name in a checkpoint.
         names, norm_names = (_numbered(kind) for kind in ("Dense", "LayerNorm"))
         shape, weights = observations.shape[1:], []
@@ -82,7 +90,7 @@ class Torso(nn.Module):
             norm = _Norm(name=next(norm_names))(layer.planes) if layer.layer_norm else ()
             weights.append(Weights(*own, *norm))
             shape = (*((side - layer.size) // layer.stride + 1 for side in shape[:2]), layer.planes)
-        convolve = convolved_data if were_bytes else convolved
+        convolve = convolved_data if are_data else convolved
         x = convolve(layers, weights, observations) if layers else as_floats(observations)
         x = x.reshape(len(x), -1)
         for dense in dense_layers:
@@ -130,12 +138,20 @@ def torso_of(name: str, module: nn.Module | None) -> str | OwnTorso:
 
 
 def _features(
-    torso: str | OwnTorso, observations: jax.Array, were_bytes: bool = False
+    torso: str | OwnTorso, observations: jax.Array, are_data: bool, layer_norm: bool = False
 ) -> jax.Array:
     if isinstance(torso, str):
-        return Torso(torso)(observations, were_bytes=were_bytes)
+        return Torso(torso, layer_norm)(observations, are_data=are_data)
     with fast_convolutions():
         return torso.module.copy(name="Torso_0")(observations)
+
+
+def with_features(
+    network: "ActorCritic | QNetwork", params: PyTree, *inputs: Any
+) -> tuple[Any, jax.Array]:
+    """The network's outputs, and the [B, F] features that its heads read."""
+    outputs, kept = network.apply(params, *inputs, mutable=_KEPT)
+    return outputs, kept[_KEPT]["features"][0]
 
 
 def standardised(observations: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
@@ -157,7 +173,7 @@ class ActorCritic(nn.Module):
     """Observations [B, ...] -> (policy, values [B, num_values], the GRU's state [B, H] or None)."""
 
     network: str | OwnTorso
-    num_actions: int
+    num_actions: int | tuple[int, ...]
     num_values: int = 1
     action_size: int = 0
     hidden_size: int = 0
@@ -167,20 +183,22 @@ class ActorCritic(nn.Module):
     def __call__(
         self, observations: jax.Array, recall: Recall | None = None
     ) -> tuple[Distribution, jax.Array, jax.Array | None]:
-        were_bytes = observations.dtype == jnp.uint8
+        are_data = observations.dtype == jnp.uint8
         if self.standardises:
             shape = observations.shape[1:]
             mean = self.variable(SCALES, "mean", jnp.zeros, shape, jnp.float32)
             variance = self.variable(SCALES, "variance", jnp.ones, shape, jnp.float32)
             observations = standardised(observations, mean.value, variance.value)
-        features, hidden = _features(self.network, observations, were_bytes), None
+        features, hidden = _features(self.network, observations, are_data), None
         if self.hidden_size:
             hidden = self._remembered(features, recall)
             features = jnp.concatenate([features, hidden], axis=1)
-        policy = nn.Dense(self.num_actions or self.action_size, kernel_init=orthogonal(0.01))(
-            features
-        )
+        self.sow(_KEPT, "features", features)
+        size = int(np.sum(self.num_actions)) or self.action_size
+        policy = nn.Dense(size, kernel_init=orthogonal(0.01))(features)
         values = nn.Dense(self.num_values, kernel_init=orthogonal(1))(features)
+        if isinstance(self.num_actions, tuple):
+            policy = _by_part(policy, self.num_actions)
         if not self.action_size:
             return policy, values, hidden
         log_std = self.param("log_std", nn.initializers.zeros, (self.action_size,), jnp.float32)
@@ -199,15 +217,28 @@ class ActorCritic(nn.Module):
         )
 
 
+def _by_part(logits: jax.Array, parts: tuple[int, ...]) -> jax.Array:
+    """[B, sum(parts)] -> [B, parts, the most choices]."""
+    each = jnp.split(logits, np.cumsum(parts[:-1], dtype=int), axis=1)
+    padded = [
+        jnp.pad(own, ((0, 0), (0, max(parts) - own.shape[1])), constant_values=_NEVER)
+        for own in each
+    ]
+    return jnp.stack(padded, axis=1)
+
+
 class QNetwork(nn.Module):
     """Observations [B, ...] -> action values [B, actions]."""
 
     network: str | OwnTorso
     num_actions: int
+    layer_norm: bool = False
 
     @nn.compact
     def __call__(self, observations: jax.Array) -> jax.Array:
-        features = _features(self.network, observations)
+        # DQN's floats keep the slower gradient, by whose rounding its stored runs go on.
+        features = _features(self.network, observations, self.layer_norm, self.layer_norm)
+        self.sow(_KEPT, "features", features)
         return nn.Dense(self.num_actions, kernel_init=orthogonal(0.01))(features)
 
 

@@ -36,6 +36,7 @@ from pseudocount_jax.agents.rollout import (
 from pseudocount_jax.agents.schedules import StepCount, annealing_factor
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.bonus.moments import Moments
+from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.errors import InputError
 
@@ -91,7 +92,9 @@ def on_policy_agent(
         learn=functools.partial(_learn, parts),
         policy=functools.partial(_trained_policy, network),
         hidden_size=network.hidden_size,
+        extras=lambda *inputs: _decide(network, *inputs)[1].for_the_bonus,
         resume=functools.partial(resumed, env),
+        carried=lambda state: (state.params, state.observation_moments),
         loss_names=(
             "loss",
             "policy_loss",
@@ -112,7 +115,12 @@ def _is_on(normalise: bool | None, env: Environment) -> bool:
 def _init(parts: _OnPolicy, key: jax.Array) -> OnPolicyState:
     key, params_key, actor_key = jax.random.split(key, 3)
     config, env, bonus, network, _ = parts
-    actor = start_actor(env, bonus, actor_key, network.hidden_size)
+
+    def extras(key: jax.Array, seen: jax.Array, hidden: jax.Array | None) -> PyTree:
+        params = initial_params(network, key, seen)
+        return _decide(network, params, key, seen, hidden)[1].for_the_bonus
+
+    actor = start_actor(env, bonus, actor_key, network.hidden_size, extras)
     params = initial_params(network, params_key, actor.observation)
     return OnPolicyState(
         params=params,
@@ -136,9 +144,9 @@ def _decide(
     observations: jax.Array,
     hidden: jax.Array | None = None,
 ) -> tuple[jax.Array, ActOutput]:
-    policy, values, hidden = predict(network, params, observations, one_step_from(hidden))
+    policy, values, hidden, features = predict(network, params, observations, one_step_from(hidden))
     actions = sample(key, policy)
-    return actions, ActOutput(log_prob_of(policy, actions), values, hidden)
+    return actions, ActOutput(log_prob_of(policy, actions), values, hidden, features)
 
 
 def _trained_policy(
@@ -158,8 +166,11 @@ def _trained_policy(
 
 
 def _act(parts: _OnPolicy, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
-    decide = in_turn_on_cpu(functools.partial(_decide, parts.network))
-    policy = functools.partial(decide, state.params)
+    def decide(*inputs: Any) -> tuple[jax.Array, ActOutput]:
+        actions, output = _decide(parts.network, *inputs)
+        return actions, output if reads_transitions(parts.bonus) else output._replace(features=None)
+
+    policy = functools.partial(in_turn_on_cpu(decide), state.params)
     _, act_key, _ = jax.random.split(state.key, 3)
     actor, played = play(parts.env, policy, state.actor, act_key, parts.config.rollout_steps)
     return dataclasses.replace(state, actor=actor), played
@@ -168,7 +179,7 @@ def _act(parts: _OnPolicy, state: OnPolicyState) -> tuple[OnPolicyState, Play]:
 def _learn(parts: _OnPolicy, state: OnPolicyState, played: Play) -> tuple[OnPolicyState, Metrics]:
     config, env, bonus, network, method = parts
     key, _, shuffle_key = jax.random.split(state.key, 3)
-    actor, as_played = with_bonus(bonus, state.actor, played)
+    actor, as_played = with_bonus(bonus, state.actor, played, played.extras.for_the_bonus)
     reward_scale, rollout = state.reward_scale, as_played
     if reward_scale:
         reward_scale, rollout = scales.with_rewards_scaled(config, reward_scale, rollout)

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax.agents.base import AgentConfig
-from pseudocount_jax.agents.rollout import Rollout, game_reward, learning_reward
+from pseudocount_jax.agents.rollout import ScoredPlay, game_reward, learning_reward
 
 
 def optimistic_rewards(
-    config: AgentConfig, rollout: Rollout, scale: jax.Array, *, max_episode_steps: int
+    config: AgentConfig, rollout: ScoredPlay, scale: jax.Array, *, max_episode_steps: int
 ) -> tuple[jax.Array, jax.Array]:
     """Rewards under which a value of 0 promises as much as one reward like the first.
 
@@ -21,7 +21,7 @@ def optimistic_rewards(
     Returns:
         The [T, N] rewards, and the next `scale`.
     """
-    sizes = jnp.abs(game_reward(config, rollout)).ravel()
+    sizes = jnp.abs(game_reward(config, rollout.outcome.reward)).ravel()
     scale = jnp.where(scale > 0, scale, sizes[(sizes > 0).argmax()])
     skipped = config.discount ** (max_episode_steps - rollout.log.length + 1.0) - 1
     shift = config.discount - 1 + jnp.where(rollout.outcome.last, skipped, 0)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +12,12 @@ from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents.base import Learner, Losses, grad_and_losses
 from pseudocount_jax.agents.distributions import Distribution
 from pseudocount_jax.agents.imitation import Examples, imitation_loss
-from pseudocount_jax.agents.networks import ActorCritic, Recall
+from pseudocount_jax.agents.minibatches import shuffled_rows
+from pseudocount_jax.agents.networks import ActorCritic, Recall, with_features
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_losses import Batch, value_loss
 from pseudocount_jax.agents.returns import generalised_advantages
-from pseudocount_jax.agents.rollout import Rollout, clipped, game_reward, learning_reward
+from pseudocount_jax.agents.rollout import ScoredPlay, clipped, game_reward, learning_reward
 
 # (policy, values [B], batch, annealing factor) -> (loss, diagnostics)
 PolicyLoss = Callable[[Distribution, jax.Array, Batch, jax.Array], tuple[jax.Array, Losses]]
@@ -31,6 +32,7 @@ class NetworkOutput(NamedTuple):
     policy: Distribution
     values: Values
     hidden: jax.Array | None = None
+    features: jax.Array | None = None
 
 
 class ActOutput(NamedTuple):
@@ -39,6 +41,11 @@ class ActOutput(NamedTuple):
     log_prob: jax.Array
     values: Values
     hidden: jax.Array | None = None  # after the observation
+    features: jax.Array | None = None
+
+    @property
+    def for_the_bonus(self) -> dict[str, jax.Array | None]:
+        return {"value": self.values.reward, "log_prob": self.log_prob, "features": self.features}
 
 
 class Samples(NamedTuple):
@@ -61,17 +68,16 @@ class UpdateRule(NamedTuple):
 def predict(
     network: ActorCritic, params: PyTree, observations: jax.Array, recall: Recall | None = None
 ) -> NetworkOutput:
-    outputs: Any = network.apply(params, observations, recall)
-    policy, heads, hidden = outputs
+    (policy, heads, hidden), features = with_features(network, params, observations, recall)
     reward, *bonus = heads.T
-    return NetworkOutput(policy, Values(reward, *(bonus or [None])), hidden)
+    return NetworkOutput(policy, Values(reward, *(bonus or [None])), hidden, features)
 
 
 def one_step_from(hidden: jax.Array | None) -> Recall | None:
     return None if hidden is None else Recall(hidden, jnp.zeros((1, len(hidden)), bool))
 
 
-def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values) -> Samples:
+def make_samples(config: OnPolicyConfig, rollout: ScoredPlay, final_values: Values) -> Samples:
     """With a bonus head, reward and bonus each have a value, and their advantages are added."""
     values = rollout.extras.values
 
@@ -93,7 +99,7 @@ def make_samples(config: OnPolicyConfig, rollout: Rollout, final_values: Values)
         advantage = of_reward = advantages(reward, values.reward, final_values.reward)
         bonus_target = None
     else:
-        reward = clipped(config, game_reward(config, rollout))
+        reward = clipped(config, game_reward(config, rollout.outcome.reward))
         of_reward = advantages(reward, values.reward, final_values.reward)
         of_bonus = advantages(clipped(config, 0, rollout.bonus), values.bonus, final_values.bonus)
         advantage, bonus_target = of_reward + of_bonus, of_bonus + values.bonus
@@ -120,7 +126,7 @@ def total_loss(
 ) -> tuple[jax.Array, Losses]:
     """The sum of an update's losses. `prediction` is for the samples, and then the examples."""
     size = len(samples.batch.action)
-    policy, values, _ = jax.tree.map(lambda leaf: leaf[:size], prediction)
+    policy, values = jax.tree.map(lambda leaf: leaf[:size], prediction[:2])
     total, parts = policy_loss(policy, values.reward, samples.batch, annealing)
     if samples.bonus_target is not None:
         loss = value_loss(values.bonus, samples.bonus_target, samples.batch.valid)
@@ -169,7 +175,7 @@ def policy_update(
 
 def learn_from_rollout(
     learner: Learner,
-    rollout: Rollout,
+    rollout: ScoredPlay,
     latest: jax.Array,
     latest_hidden: jax.Array | None,
     examples: Examples | None,
@@ -207,9 +213,3 @@ def whole_sequences(envs: jax.Array, recall: Recall) -> tuple[jax.Array, Recall]
     steps, num_envs = recall.is_reset.shape
     rows = num_envs * jnp.arange(steps)[:, None] + envs[None]
     return rows.ravel(), Recall(recall.hidden[envs], recall.is_reset[:, envs])
-
-
-def shuffled_rows(key: jax.Array, batch_size: int, epochs: int, minibatches: int) -> jax.Array:
-    """[epochs × minibatches, rows]. Each epoch has every row once."""
-    orders = jax.vmap(lambda key: jax.random.permutation(key, batch_size))
-    return orders(jax.random.split(key, epochs)).reshape(epochs * minibatches, -1)

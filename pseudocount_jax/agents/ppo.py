@@ -10,6 +10,7 @@ from pseudocount_jax._common.readers import (
     Positive,
 )
 from pseudocount_jax.agents.base import Agent
+from pseudocount_jax.agents.minibatches import check_minibatches
 from pseudocount_jax.agents.on_policy import on_policy_agent
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_losses import ppo_loss
@@ -27,6 +28,8 @@ class PPOConfig(OnPolicyConfig):
         minibatches: updates in each pass.
         ratio_clip: ε of the clipped surrogate objective, or clip_coef.
     """
+
+    presets = "ppo"
 
     epochs: Count = 2
     minibatches: Count = 4
@@ -46,13 +49,7 @@ def ppo(
         network: a flax module from observations [B, ...] to features [B, F], in place of
             `config.network`. The agent adds its own heads.
     """
-    batch_size = config.rollout_steps * env.num_envs
-    if batch_size % config.minibatches or batch_size < 2 * config.minibatches:
-        raise InputError(
-            f"A rollout of {env.num_envs} environments × {config.rollout_steps} steps does not"
-            f" split into {config.minibatches} equal minibatches of at least 2."
-            " Change `minibatches`, `num_envs` or `rollout_steps`."
-        )
+    check_minibatches(config.minibatches, env.num_envs, config.rollout_steps)
     if config.recurrent and env.num_envs % config.minibatches:
         raise InputError(
             f"With `recurrent` a minibatch holds whole environments, and {env.num_envs} do not"

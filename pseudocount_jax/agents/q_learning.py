@@ -1,4 +1,4 @@
-"""DQN's policy, loss and gradient step."""
+"""The policy of the agents that learn action values, and DQN's loss and gradient step."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,30 @@ import optax
 from pseudocount_jax._common.checks import at_least_float32, check_same_shape
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents.base import Learner, Losses, grad_and_losses
+from pseudocount_jax.agents.networks import QNetwork, with_features
 from pseudocount_jax.agents.replay import ReplayBatch
 from pseudocount_jax.agents.returns import masked_mean, mixed_target
+from pseudocount_jax.envs import Environment
+from pseudocount_jax.errors import InputError
 
 # (params, observations [B, ...]) -> [B, actions]
 QFunction = Callable[[PyTree, jax.Array], jax.Array]
+
+
+def check_plain_actions(agent: str, env: Environment) -> None:
+    if not env.has_plain_actions:
+        kind = "continuous" if env.action_size else "multi-discrete"
+        raise InputError(
+            f"{agent} needs discrete actions, and this environment has {kind} actions. Use"
+            " `agent='ppo'` or `agent='a2c'`."
+        )
+
+
+def values_and_extras(
+    network: QNetwork, params: PyTree, observations: jax.Array
+) -> tuple[jax.Array, dict[str, jax.Array]]:
+    q, features = with_features(network, params, observations)
+    return q, {"value": q.max(axis=1), "q": q, "features": features}
 
 
 def epsilon_greedy(key: jax.Array, q: jax.Array, epsilon: float | jax.Array) -> jax.Array:

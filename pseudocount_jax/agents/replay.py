@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 from pseudocount_jax._common.numerics import saturating_add
 from pseudocount_jax._common.pytree import pytree_dataclass
 from pseudocount_jax._xla.turns import most_of_any_seed
-from pseudocount_jax.agents.rollout import Rollout
+from pseudocount_jax.agents.rollout import ScoredPlay
 from pseudocount_jax.envs import Environment
 
 # Returns are worked out for this many rows at a time.
@@ -25,6 +25,7 @@ class Experience:
     reward: jax.Array  # [N] float32, as learnt from
     terminated: jax.Array  # [N] bool
     valid: jax.Array  # [N] bool, false on a reset step
+    game_reward: jax.Array | None = None  # [N] without the bonus, where that is worked out again
 
 
 @pytree_dataclass
@@ -50,6 +51,7 @@ class ReplayBatch:
     next_observation: jax.Array
     episode_return: jax.Array  # discounted, from here to the episode's end; NaN until it has ended
     valid: jax.Array
+    game_reward: jax.Array | None = None
 
 
 def empty_replay(
@@ -85,7 +87,7 @@ def empty_replay_for(env: Environment, size: int) -> Replay:
 
 
 def experience_of(
-    env: Environment, rollout: Rollout, reward: jax.Array, terminated: jax.Array
+    env: Environment, rollout: ScoredPlay, reward: jax.Array, terminated: jax.Array
 ) -> Experience:
     return Experience(
         frame=rollout.observation[..., -1] if env.has_frames else rollout.observation,
@@ -193,4 +195,5 @@ def _transition(replay: Replay, back: jax.Array, env: jax.Array, stack: int) -> 
         next_observation=frames[..., 1:],
         episode_return=jnp.where(back > replay.open_rows[env], replay.returns[row, env], jnp.nan),
         valid=steps.valid[row, env],
+        game_reward=None if steps.game_reward is None else steps.game_reward[row, env],
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,16 +11,25 @@ from jax.typing import ArrayLike
 
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, strongly_typed
 from pseudocount_jax.agents.base import AgentConfig, Metrics
-from pseudocount_jax.agents.episodes import EpisodeLog, Scorecard, add_step, start_scorecard
+from pseudocount_jax.agents.episodes import (
+    EpisodeLog,
+    Scorecard,
+    add_step,
+    start_scorecard,
+    with_facts,
+)
 from pseudocount_jax.agents.recurrence import reset_hidden
 from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.diagnostics import overflow_of, scalars_of
+from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.envs import Environment, TimeStep
 from pseudocount_jax.envs.base import transitions_to
 
 # (key, observations [N, ...]) -> (actions [N], whatever the learner wants kept)
 # With a memory it also takes `hidden`, and what it keeps has the next as its `hidden`.
 Policy = Callable[..., tuple[jax.Array, PyTree]]
+# (key, observations [N, ...], hidden or None) -> a Transition's extras. Only their shapes are used.
+Extras = Callable[[jax.Array, jax.Array, Any], PyTree]
 
 
 @pytree_dataclass
@@ -47,9 +57,12 @@ class Play:
         """False on reset steps, which are no transitions."""
         return ~self.outcome.first
 
+    def transitions(self, extras: PyTree = None) -> Transition:
+        return transitions_to(self.outcome, self.observation, self.action, extras)
+
 
 @pytree_dataclass
-class Rollout(Play):
+class ScoredPlay(Play):
     bonus: jax.Array  # for the transition
     overflow: jax.Array  # of the bonus's model, there
     bonus_scalars: dict[str, jax.Array]
@@ -65,16 +78,16 @@ class Rollout(Play):
         )
 
 
-def game_reward(config: AgentConfig, rollout: Rollout) -> jax.Array:
+def game_reward(config: AgentConfig, reward: jax.Array) -> jax.Array:
     """As the agent may see it. Times 0 keeps the NaN by which an environment reports a fault."""
-    return rollout.outcome.reward * (0 if config.bonus_only else 1)
+    return reward * (0 if config.bonus_only else 1)
 
 
 def learning_reward(
-    config: AgentConfig, rollout: Rollout, scale: jax.Array | float = 1
+    config: AgentConfig, rollout: ScoredPlay, scale: jax.Array | float = 1
 ) -> jax.Array:
     """The game's reward over `scale`, plus the bonus, clipped as one."""
-    return clipped(config, game_reward(config, rollout) / scale, rollout.bonus)
+    return clipped(config, game_reward(config, rollout.outcome.reward) / scale, rollout.bonus)
 
 
 def clipped(config: AgentConfig, reward: ArrayLike, bonus: jax.Array | None = None) -> jax.Array:
@@ -94,20 +107,45 @@ def rollout_bytes(env: Environment, steps: int) -> int:
     )
 
 
-def example_transition(env: Environment, observation: jax.Array) -> Transition:
-    return Transition(observation, env.zero_actions(), observation)
+def example_transition(
+    env: Environment, observation: jax.Array, extras: PyTree = None
+) -> Transition:
+    nothing = jnp.zeros((), jnp.float32)
+    return Transition(observation, env.zero_actions(), observation, nothing, nothing > 0, extras)
 
 
-def start_actor(env: Environment, bonus: Bonus, key: jax.Array, hidden_size: int = 0) -> ActorState:
+def example_extras(env: Environment, extras: Extras, hidden_size: int) -> PyTree:
+    """Zeros, like those of one environment."""
+
+    def of_all(key: jax.Array) -> PyTree:
+        seen = jnp.zeros((env.num_envs, *env.observation_shape), env.observation_dtype)
+        return extras(key, seen, first_hidden(env, hidden_size))
+
+    shapes = jax.eval_shape(lambda: of_all(jax.random.key(0)))
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape[1:], leaf.dtype), shapes)
+
+
+def first_hidden(env: Environment, size: int) -> jax.Array | None:
+    return jnp.zeros((env.num_envs, size), jnp.float32) if size else None
+
+
+def start_actor(
+    env: Environment,
+    bonus: Bonus,
+    key: jax.Array,
+    hidden_size: int = 0,
+    extras: Extras | None = None,
+) -> ActorState:
     env_key, bonus_key = jax.random.split(key)
     env_state, timestep = env.reset(env_key)
-    example = example_transition(env, timestep.observation[0])
+    like = example_extras(env, extras, hidden_size) if extras and reads_transitions(bonus) else None
+    example = example_transition(env, timestep.observation[0], like)
     return ActorState(
         env=strongly_typed(env_state),
         bonus=strongly_typed(on_transitions(bonus).init(bonus_key, example, num_envs=env.num_envs)),
         observation=timestep.observation,
         tally=start_scorecard(env, timestep),
-        hidden=jnp.zeros((env.num_envs, hidden_size), jnp.float32) if hidden_size else None,
+        hidden=first_hidden(env, hidden_size),
     )
 
 
@@ -119,6 +157,7 @@ def play(
         action, extras = policy(key, observation, *([] if hidden is None else [hidden]))
         env_state, outcome = env.step(actor.env, action)
         tally, log = add_step(actor.tally, outcome)
+        log = with_facts(env, log, actor.env, env_state)
         actor = ActorState(
             env=env_state,
             bonus=None,
@@ -140,13 +179,14 @@ def play(
     return dataclasses.replace(after, bonus=actor.bonus), played
 
 
-def with_bonus(bonus: Bonus, actor: ActorState, played: Play) -> tuple[ActorState, Rollout]:
+def with_bonus(
+    bonus: Bonus, actor: ActorState, played: Play, extras: PyTree = None
+) -> tuple[ActorState, ScoredPlay]:
     """No action depends on the bonus, so a whole rollout can be scored at once, which is faster."""
-    transitions = transitions_to(played.outcome, played.observation, played.action)
     state, intrinsic, info = on_transitions(bonus).update_many(
-        actor.bonus, transitions, played.valid, first=played.log.opens
+        actor.bonus, played.transitions(extras), played.valid, first=played.log.opens
     )
-    rollout = Rollout(
+    rollout = ScoredPlay(
         **vars(played),
         bonus=intrinsic,
         overflow=overflow_of(info, played.valid.shape),

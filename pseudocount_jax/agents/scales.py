@@ -9,7 +9,7 @@ from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.agents.base import AgentConfig
 from pseudocount_jax.agents.networks import SCALED_LIMIT, SCALES, VARIANCE_FLOOR
-from pseudocount_jax.agents.rollout import Rollout, game_reward
+from pseudocount_jax.agents.rollout import ScoredPlay, game_reward
 from pseudocount_jax.bonus.moments import Moments
 from pseudocount_jax.bonus.normalised import follow_returns
 from pseudocount_jax.envs.base import Demonstration
@@ -28,7 +28,7 @@ class RewardScale:
 
 
 def with_observations(
-    params: PyTree, moments: Moments, rollout: Rollout, shown: Demonstration | None = None
+    params: PyTree, moments: Moments, rollout: ScoredPlay, shown: Demonstration | None = None
 ) -> tuple[PyTree, Moments]:
     """Call it after learning, so that a rollout is learnt at the scale it was played at.
 
@@ -47,10 +47,14 @@ def with_observations(
 
 
 def with_rewards_scaled(
-    config: AgentConfig, scale: RewardScale, rollout: Rollout
-) -> tuple[RewardScale, Rollout]:
+    config: AgentConfig, scale: RewardScale, rollout: ScoredPlay
+) -> tuple[RewardScale, ScoredPlay]:
     """Reward and bonus over the deviation of their discounted sum, this rollout included."""
-    steps = game_reward(config, rollout) + rollout.bonus, rollout.valid, ~rollout.valid
+    steps = (
+        game_reward(config, rollout.outcome.reward) + rollout.bonus,
+        rollout.valid,
+        ~rollout.valid,
+    )
     (returns, moments), _ = follow_returns(
         (scale.returns, scale.moments), steps, jnp.float32(config.discount)
     )

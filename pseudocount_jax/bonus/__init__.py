@@ -1,6 +1,8 @@
 """Exploration bonuses: from what an agent saw and did, to intrinsic rewards."""
 
 # A run can name each function here that needs no other bonus or model.
+from pseudocount_jax.bonus.asking import query_actions as query_actions
+from pseudocount_jax.bonus.asking import query_info as query_info
 from pseudocount_jax.bonus.base import Bonus as Bonus
 from pseudocount_jax.bonus.base import Transition as Transition
 from pseudocount_jax.bonus.base import TransitionBonus as TransitionBonus
@@ -25,6 +27,7 @@ from pseudocount_jax.bonus.learned.ride import ride as ride
 from pseudocount_jax.bonus.none import none as none
 from pseudocount_jax.bonus.normalised import normalised as normalised
 from pseudocount_jax.bonus.on_arrays import CountInfo as CountInfo
+from pseudocount_jax.bonus.per_action import per_action as per_action
 from pseudocount_jax.bonus.recipes import binned as binned
 from pseudocount_jax.bonus.recipes import cts as cts
 from pseudocount_jax.bonus.recipes import pixelcnn as pixelcnn

@@ -57,11 +57,17 @@ class Transition(NamedTuple):
         observation: what the action was chosen from.
         action: what was done.
         next_observation: what it led to. At an episode's end, that is the true last observation.
+        reward: the environment's own, unclipped. Like the next two, it is None unless given.
+        terminated: whether the episode ended there, and not by being cut short.
+        extras: what the agent thought as it acted, such as {"value": ..., "features": ...}.
     """
 
     observation: PyTree
     action: PyTree
     next_observation: PyTree
+    reward: PyTree = None
+    terminated: PyTree = None
+    extras: PyTree = None
 
 
 class TransitionBonus(Bonus):

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.pytree import PyTree, tree_where
-from pseudocount_jax.bonus.base import Bonus, Init
-from pseudocount_jax.bonus.wrapping import Result, with_both_updates
+from pseudocount_jax.bonus.base import Bonus, Init, Transition
+from pseudocount_jax.bonus.wrapping import Answer, Ask, Result, with_both_updates
 from pseudocount_jax.errors import InputError
 
 
@@ -19,7 +19,7 @@ def build(
     init: Init,
     read: Callable[[Any, Any, int, Any], PyTree],
     learn: Callable[[Any, Any, jax.Array, Any], Result],
-    score: Callable[[Any, Any], jax.Array],
+    score: Ask,
     *,
     largest: float = math.inf,
     in_range: Callable[[Any], Any] = lambda items: True,
@@ -31,7 +31,7 @@ def build(
         read: `(state, items, number of batch axes, mask) -> arrays`. It refuses what does not fit.
         learn: `(state, items [T, N, ...], mask, first) -> (state, reward, info)`, all [T, ...].
             `first` is None if the caller gave none.
-        score: `(state, items [N, ...]) -> reward`.
+        score: `(state, items [N, ...]) -> (reward, info)`.
         largest: an item with a larger entry counts as infinite, and so is masked.
         in_range: of each item. One that is not teaches nothing, and earns NaN.
     """
@@ -54,27 +54,33 @@ def build(
             rollout = jax.tree.map(lambda leaf: leaf[None], rollout)
         state, *results = learn(jax.lax.stop_gradient(state), *rollout)
         reward, info = jax.tree.map(lambda leaf: leaf[0], results) if rank == 1 else results
-
-        def flagged(leaf: jax.Array) -> jax.Array:
-            is_for_each = _is_real(leaf) and leaf.shape == mask.shape
-            return jnp.where(mask & ~is_learnt, jnp.nan, leaf) if is_for_each else leaf
-
         reward = jnp.where(mask & is_finite, jnp.where(is_in_range, reward, jnp.nan), 0)
-        return jax.lax.stop_gradient((state, reward, jax.tree.map(flagged, info)))
+        return jax.lax.stop_gradient((state, reward, _flagged(info, mask & ~is_learnt)))
 
-    def query(state: PyTree, items: Any) -> jax.Array:
+    def ask(state: PyTree, items: Any) -> Answer:
         items, is_finite, is_in_range = finite(state, items, 1, None)
-        reward = jnp.where(is_in_range, score(jax.lax.stop_gradient(state), items), jnp.nan)
-        return jax.lax.stop_gradient(jnp.where(is_finite, reward, 0))
+        reward, info = score(jax.lax.stop_gradient(state), items)
+        reward = jnp.where(is_finite, jnp.where(is_in_range, reward, jnp.nan), 0)
+        return jax.lax.stop_gradient((reward, _flagged(info, ~(is_finite & is_in_range))))
 
-    return with_both_updates(init, update, query)
+    return with_both_updates(init, update, ask)
+
+
+def _flagged(info: PyTree, is_bad: jax.Array) -> PyTree:
+    def flagged(leaf: jax.Array) -> jax.Array:
+        is_for_each = _is_real(leaf) and leaf.shape == is_bad.shape
+        return jnp.where(is_bad, jnp.nan, leaf) if is_for_each else leaf
+
+    return jax.tree.map(lambda leaf: flagged(jnp.asarray(leaf)), info)
 
 
 def are_finite(items: PyTree, rank: int, largest: float) -> jax.Array:
     """Whether each item's real numbers are all below `largest` in size, which no NaN is."""
+    # An agent's extras may rightly hold −∞, as the logit of an action that is not allowed.
+    seen = items._replace(extras=None) if isinstance(items, Transition) else items
     each = (
         (abs(checks.at_least_float32(leaf)) < largest).all(tuple(range(rank, leaf.ndim)))
-        for leaf in jax.tree.leaves(items)
+        for leaf in jax.tree.leaves(seen)
         if _is_real(leaf)
     )
     return functools.reduce(jnp.logical_and, each, jnp.ones(batch_shape(items, rank), bool))

@@ -12,7 +12,7 @@ from pseudocount_jax._common import checks
 from pseudocount_jax._common.legacy import is_legacy
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus
-from pseudocount_jax.bonus.wrapping import Result, update_of, with_both_updates
+from pseudocount_jax.bonus.wrapping import Answer, Result, ask_of, update_of, with_both_updates
 from pseudocount_jax.errors import InputError
 
 # A picture this small and this dark would be blank to the eye.
@@ -82,8 +82,10 @@ def refusing_categories(name: str, bonus: Bonus, merges: Callable[[jax.Array], A
         reward, info = jax.tree.map(lambda leaf: jnp.where(are_grids, jnp.nan, leaf), results)
         return state, reward, info
 
-    def query(state: PyTree, seen: PyTree) -> jax.Array:
-        reward = bonus.query(state, seen)
-        return jnp.where(refused(seen, 1), jnp.nan, reward) if may_be_grids(seen, 1) else reward
+    def ask(state: PyTree, seen: PyTree) -> Answer:
+        answer = ask_of(bonus)(state, seen)
+        if not may_be_grids(seen, 1):
+            return answer
+        return jax.tree.map(lambda leaf: jnp.where(refused(seen, 1), jnp.nan, leaf), answer)
 
-    return with_both_updates(init, learn, query)
+    return with_both_updates(init, learn, ask)

@@ -14,7 +14,9 @@ from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.transitions import map_observations, on_transitions
 from pseudocount_jax.bonus.unread import readable
 from pseudocount_jax.bonus.wrapping import (
+    Answer,
     Result,
+    ask_of,
     check_bonus_type,
     combined,
     reads_transitions,
@@ -81,7 +83,7 @@ def select(bonus: Bonus, part: str | int | tuple | Callable[[PyTree], PyTree]) -
     def learn(rank: int, state: PyTree, seen: PyTree, mask: Any, first: Any) -> Result:
         return update_of(bonus, rank)(state, pick(seen, rank), mask, first=first)
 
-    return combined([bonus], init, learn, lambda state, seen: bonus.query(state, pick(seen, 1)))
+    return combined([bonus], init, learn, lambda state, seen: ask_of(bonus)(state, pick(seen, 1)))
 
 
 def weighted_sum(bonuses: Sequence[Bonus], weights: Any = None) -> Bonus:
@@ -146,12 +148,12 @@ def _joined(bonuses: Sequence[Bonus], total: Callable[[Sequence[jax.Array]], jax
         states, rewards, infos = zip(*results, strict=True)
         return states, total(rewards), SumInfo(rewards=rewards, infos=infos)
 
-    def query(states: PyTree, seen: PyTree) -> jax.Array:
-        return total(
-            [bonus.query(state, seen) for bonus, state in zip(bonuses, states, strict=True)]
-        )
+    def ask(states: PyTree, seen: PyTree) -> Answer:
+        answers = (ask_of(bonus)(own, seen) for bonus, own in zip(bonuses, states, strict=True))
+        rewards, infos = zip(*answers, strict=True)
+        return total(rewards), SumInfo(rewards=rewards, infos=infos)
 
-    return combined(bonuses, init, learn, query)
+    return combined(bonuses, init, learn, ask)
 
 
 def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
@@ -189,10 +191,11 @@ def scheduled(bonus: Bonus, schedule: Callable[[jax.Array], Any]) -> Bonus:
         reward = (factors[:, None] * jnp.atleast_2d(reward)).reshape(reward.shape)
         return ScheduleState(inner=inner, num_seen=num_seen), reward, info
 
-    def query(state: ScheduleState, seen: PyTree) -> jax.Array:
-        return factor(state.num_seen) * bonus.query(state.inner, seen)
+    def ask(state: ScheduleState, seen: PyTree) -> Answer:
+        reward, info = ask_of(bonus)(state.inner, seen)
+        return factor(state.num_seen) * reward, info
 
-    return combined([bonus], init, learn, query)
+    return combined([bonus], init, learn, ask)
 
 
 def _child(node: PyTree, name: str | int) -> PyTree:

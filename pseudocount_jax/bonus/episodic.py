@@ -11,7 +11,10 @@ from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, static_fiel
 from pseudocount_jax._xla.turns import most_of_any_seed
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.wrapping import (
+    Answer,
     Result,
+    ask_of,
+    check_asked_now,
     check_bonus_type,
     check_envs,
     combined,
@@ -55,7 +58,8 @@ def episodic(bonus: Bonus) -> Bonus:
     def learn(rank: int, state: EpisodicState, seen: PyTree, mask: Any, first: Any) -> Result:
         if first is None:
             raise InputError("episodic needs first=, which marks an episode's first step.")
-        shape = _batch_shape(state, seen, rank)
+        shape = _batch_shape(seen, rank)
+        check_envs("episodic", state.num_envs, shape[-1])
         flags = checks.as_flags("mask", mask, shape), checks.as_flags("first", first, shape)
 
         def step(copies: PyTree, row: tuple) -> tuple[PyTree, PyTree]:
@@ -70,12 +74,12 @@ def episodic(bonus: Bonus) -> Bonus:
         )
         return dataclasses.replace(state, copies=copies), reward, info
 
-    def query(state: EpisodicState, seen: PyTree) -> jax.Array:
-        _batch_shape(state, seen, 1)
+    def ask(state: EpisodicState, seen: PyTree) -> Answer:
+        check_asked_now("This bonus", state.num_envs, *_batch_shape(seen, 1))
         each_alone = jax.tree.map(lambda leaf: jnp.asarray(leaf)[:, None], seen)
-        return jax.vmap(bonus.query)(state.copies, each_alone)[:, 0]
+        return jax.tree.map(_without_own_batch, jax.vmap(ask_of(bonus))(state.copies, each_alone))
 
-    return combined([bonus], init, learn, query)
+    return combined([bonus], init, learn, ask)
 
 
 def _without_own_batch(leaf: jax.Array) -> jax.Array:
@@ -83,10 +87,9 @@ def _without_own_batch(leaf: jax.Array) -> jax.Array:
     return leaf[:, 0] if leaf.shape[1:2] == (1,) else leaf
 
 
-def _batch_shape(state: EpisodicState, observations: PyTree, rank: int) -> tuple[int, ...]:
-    shape = jnp.shape(jax.tree.leaves(observations)[0])[:rank]
-    check_envs("episodic", state.num_envs, shape[-1] if len(shape) == rank else 0)
-    return shape
+def _batch_shape(observations: PyTree, rank: int) -> tuple[int, ...]:
+    """With 0 for an axis that is missing."""
+    return (*jnp.shape(jax.tree.leaves(observations)[0]), 0, 0)[:rank]
 
 
 def _restart(copies: PyTree, fresh: PyTree, first: jax.Array) -> PyTree:

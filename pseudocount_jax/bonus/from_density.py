@@ -102,17 +102,20 @@ def from_density(
             lambda so_far: saturating_add(so_far, mask.sum()), state.num_learnt
         )
         state = dataclasses.replace(state, model=learnt, num_learnt=num_learnt)
+        return state, *answer(recoding)
+
+    def answer(recoding: Recoding) -> tuple[jax.Array, CountInfo]:
         overflow = jnp.zeros_like(recoding.gain) if recoding.overflow is None else recoding.overflow
         info = CountInfo(pseudo_count=pseudo_count(recoding), gain=recoding.gain, overflow=overflow)
-        return state, beta * reward_of(recoding), info
+        return beta * reward_of(recoding), info
 
-    def score(state: CountState, observations: jax.Array) -> jax.Array:
+    def score(state: CountState, observations: jax.Array) -> tuple[jax.Array, CountInfo]:
         recoding = jax.vmap(model.query, (None, 0))(state.model, inputs(observations))
         recoding = decayed(recoding, state, 1)
         if beyond and (tables := state.beyond):
             further = jax.vmap(lambda one: tables.update(beyond(one))[1])(observations)
             recoding = _joint(recoding, further)
-        return beta * reward_of(recoding)
+        return answer(recoding)
 
     bonus = CountBonus(*on_arrays(start, learn, score))
     bonus.model = model

@@ -12,7 +12,7 @@ from pseudocount_jax.bonus.base import Transition, TransitionBonus
 from pseudocount_jax.bonus.building import batch_shape, build
 from pseudocount_jax.bonus.transitions import checked
 from pseudocount_jax.bonus.unread import by_name
-from pseudocount_jax.bonus.wrapping import Result
+from pseudocount_jax.bonus.wrapping import Answer, Result
 from pseudocount_jax.errors import InputError
 
 
@@ -62,9 +62,9 @@ def from_step(
         reward, info = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], results)
         return state, reward, info
 
-    def score(state: PyTree, steps: Transition) -> jax.Array:
+    def score(state: PyTree, steps: Transition) -> Answer:
         everywhere = jnp.ones(batch_shape(steps, 1), bool)
-        return one_step(state, (steps, everywhere, ~everywhere))[1][0]
+        return one_step(state, (steps, everywhere, ~everywhere))[1]
 
     return TransitionBonus(*build(init, lambda _, steps, *__: _as_arrays(steps), learn, score))
 

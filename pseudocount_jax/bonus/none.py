@@ -25,7 +25,7 @@ def none() -> Bonus:
     def learn(rank: int, state: PyTree, observations: PyTree, mask: Any, first: Any) -> Result:
         return state, _nothing(observations, rank), NoInfo()
 
-    return with_both_updates(init, learn, lambda state, observations: _nothing(observations, 1))
+    return with_both_updates(init, learn, lambda state, seen: (_nothing(seen, 1), NoInfo()))
 
 
 def _nothing(observations: PyTree, batch_rank: int) -> jax.Array:

@@ -12,7 +12,9 @@ from pseudocount_jax._xla.turns import in_turn_on_cpu
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.moments import LARGEST, Moments
 from pseudocount_jax.bonus.wrapping import (
+    Answer,
     Result,
+    ask_of,
     check_bonus_type,
     check_envs,
     combined,
@@ -79,10 +81,11 @@ def normalised(
         reward = scaled(rewards, variances[:, None]).reshape(reward.shape)
         return NormaliserState(inner=inner, returns=returns, moments=moments), reward, info
 
-    def query(state: NormaliserState, seen: PyTree) -> jax.Array:
-        return scaled(bonus.query(state.inner, seen), state.moments.variance)
+    def ask(state: NormaliserState, seen: PyTree) -> Answer:
+        reward, info = ask_of(bonus)(state.inner, seen)
+        return scaled(reward, state.moments.variance), info
 
-    return combined([bonus], init, learn, query)
+    return combined([bonus], init, learn, ask)
 
 
 def normalised_if(

@@ -12,7 +12,7 @@ from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.bonus.base import Bonus, Transition
 from pseudocount_jax.bonus.building import build
 from pseudocount_jax.bonus.unread import NotNumbers, WideIntegers, readable
-from pseudocount_jax.bonus.wrapping import Result
+from pseudocount_jax.bonus.wrapping import Ask, Result
 from pseudocount_jax.errors import InputError
 
 
@@ -34,7 +34,7 @@ class CountInfo:
 def on_arrays(
     start: Callable[[jax.Array, jax.Array], Any],
     learn: Callable[[Any, jax.Array, jax.Array], tuple[Any, jax.Array, PyTree]],
-    score: Callable[[Any, jax.Array], jax.Array],
+    score: Ask,
     *,
     largest: float = math.inf,
     counts_exactly: bool = False,
@@ -44,7 +44,7 @@ def on_arrays(
     Args:
         start: `(key, observation) -> state`, which must have an `observation_shape`.
         learn: `(state, rollout [T, N, ...], mask [T, N]) -> (state, reward, info)`, of T × N each.
-        score: `(state, observations [N, ...]) -> reward`.
+        score: `(state, observations [N, ...]) -> (reward, info)`.
         largest: an observation with a larger entry counts as infinite.
         counts_exactly: whether whole numbers name states, so that their sizes do not matter.
     """

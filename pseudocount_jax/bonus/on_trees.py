@@ -16,7 +16,16 @@ from pseudocount_jax.bonus.base import Bonus, Transition, TransitionBonus
 from pseudocount_jax.bonus.building import batch_shape, build
 from pseudocount_jax.bonus.transitions import checked
 from pseudocount_jax.bonus.unread import NotNumbers, by_name
-from pseudocount_jax.bonus.wrapping import Result, check_envs, required_envs
+from pseudocount_jax.bonus.wrapping import (
+    Answer,
+    Ask,
+    Result,
+    ask_of,
+    check_asked_now,
+    check_envs,
+    query_of,
+    required_envs,
+)
 from pseudocount_jax.errors import InputError
 
 
@@ -31,11 +40,12 @@ def on_trees(
     name: str,
     start: Callable[[jax.Array, Any, Any], PyTree],
     learn: Callable[[Any, Any, jax.Array, jax.Array], Result],
-    score: Callable[[Any, Any], jax.Array],
+    score: Ask,
     *,
     reads_transitions: bool,
     actions: Actions | None = None,
     is_episodic: bool = False,
+    scores_outcome: bool = True,
     largest: float = math.inf,
 ) -> Bonus:
     """A bonus from three functions that are given only sound items, like the example in type.
@@ -44,10 +54,11 @@ def on_trees(
         name: for messages.
         start: `(key, items [1, ...], num_envs) -> state`.
         learn: `(state, items [T, N, ...], mask, first) -> (state, reward, info)`, all [T, N].
-        score: `(state, items [N, ...]) -> reward`.
+        score: `(state, items [N, ...]) -> (reward, info)`.
         reads_transitions: or else observations.
         actions: None if they are not read, and so are dropped.
         is_episodic: whether it needs `num_envs` and `first`.
+        scores_outcome: whether `score` needs a transition's `next_observation`.
         largest: an item with a larger entry counts as infinite.
     """
     learn_in_turn = in_turn_on_cpu(learn)
@@ -55,15 +66,12 @@ def on_trees(
     def arrays(items: Any, rank: int, used: Any) -> PyTree:
         if not reads_transitions:
             return _as_arrays(name, items)
-        before, action, after = checked(items)
+        before, action, after, *_ = checked(items)
         before, after = _as_arrays(name, before), _as_arrays(name, after)
         return Transition(before, actions and actions.checked(action, rank, used), after)
 
     def read(state: TypedState, items: Any, rank: int, mask: Any) -> PyTree:
-        items = _like_example(arrays(items, rank, mask), state.parts, rank)
-        if state.num_envs:
-            check_envs(name, state.num_envs, batch_shape(items, rank)[-1])
-        return items
+        return _like_example(arrays(items, rank, mask), state.parts, rank)
 
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
         example = arrays(observation, 0, False)
@@ -77,6 +85,8 @@ def on_trees(
         return TypedState(inner=inner, parts=_parts_of(example), num_envs=size)
 
     def learn_rollout(state: TypedState, items: Any, mask: jax.Array, first: Any) -> Result:
+        if state.num_envs:
+            check_envs(name, state.num_envs, mask.shape[-1])
         if is_episodic and first is None:
             raise InputError(f"{name} needs first=, which marks an episode's first step.")
         first = checks.as_flags("first", first, mask.shape)
@@ -84,15 +94,31 @@ def on_trees(
         info = jax.tree.map(lambda leaf: jnp.where(mask, leaf, 0), info)
         return dataclasses.replace(state, inner=inner), reward, info
 
+    def score_batch(state: TypedState, items: Any) -> Answer:
+        if state.num_envs:
+            check_asked_now(name, state.num_envs, *batch_shape(items, 1))
+        return score(state.inner, items)
+
     bonus = build(
         init,
         read,
         learn_rollout,
-        lambda state, items: score(state.inner, items),
+        score_batch,
         largest=largest,
         in_range=lambda items: actions.are_in_range(items.action) if actions else True,
     )
+    if not scores_outcome:
+        bonus = _asked_without_outcome(bonus)
     return TransitionBonus(*bonus) if reads_transitions else bonus
+
+
+def _asked_without_outcome(bonus: Bonus) -> Bonus:
+    def ask(state: PyTree, steps: Transition) -> Answer:
+        if checked(steps).next_observation is None:
+            steps = steps._replace(next_observation=steps.observation)
+        return ask_of(bonus)(state, steps)
+
+    return bonus._replace(query=query_of(ask))
 
 
 def _as_arrays(name: str, observations: Any) -> PyTree:

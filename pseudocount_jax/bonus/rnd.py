@@ -131,9 +131,9 @@ def rnd(
             state, errors = distil(state, rollout, mask, rate)
             return state, beta * errors, RNDInfo(error=errors)
 
-        def score(state: RNDState, observations: jax.Array) -> jax.Array:
-            inputs = features(observations, state.layout, shape)
-            return beta * _errors(state, state.predictor, inputs)
+        def score(state: RNDState, observations: jax.Array) -> tuple[jax.Array, RNDInfo]:
+            errors = _errors(state, state.predictor, features(observations, state.layout, shape))
+            return beta * errors, RNDInfo(error=errors)
 
         bonus = on_arrays(start, learn, score, largest=LARGEST)
         return refusing_categories("rnd", bonus, lambda grid: merges_values(grid, layout or VECTOR))

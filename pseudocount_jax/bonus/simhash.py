@@ -130,14 +130,16 @@ def simhash(
     ) -> tuple[SimHashState, jax.Array, CountInfo]:
         sketch, counts = state.sketch.add(hashes(state, in_one_row(rollout)), mask.ravel())
         counts = jnp.where(mask.ravel(), counts.astype(jnp.float32), jnp.inf)
+        return dataclasses.replace(state, sketch=sketch), *answer(counts)
+
+    def answer(counts: jax.Array) -> tuple[jax.Array, CountInfo]:
         info = CountInfo(
             pseudo_count=counts, gain=jnp.log1p(1 / counts), overflow=jnp.zeros_like(counts)
         )
-        return dataclasses.replace(state, sketch=sketch), scale * jax.lax.rsqrt(counts), info
+        return scale * jax.lax.rsqrt(counts), info
 
-    def score(state: SimHashState, observations: jax.Array) -> jax.Array:
-        counts = state.sketch.counts(hashes(state, observations))
-        return scale * jax.lax.rsqrt(counts.astype(jnp.float32) + 1)
+    def score(state: SimHashState, observations: jax.Array) -> tuple[jax.Array, CountInfo]:
+        return answer(state.sketch.counts(hashes(state, observations)).astype(jnp.float32) + 1)
 
     bonus = on_arrays(start, learn, score, counts_exactly=exact is not False)
 

@@ -7,7 +7,14 @@ import jax
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.bonus.base import Bonus, Transition, TransitionBonus
-from pseudocount_jax.bonus.wrapping import Result, check_bonus_type, update_of, with_both_updates
+from pseudocount_jax.bonus.wrapping import (
+    Answer,
+    Result,
+    ask_of,
+    check_bonus_type,
+    update_of,
+    with_both_updates,
+)
 from pseudocount_jax.errors import InputError
 
 
@@ -34,10 +41,10 @@ def on_transitions(bonus: Bonus) -> TransitionBonus:
     def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
         return update_of(bonus, rank)(state, checked(steps).next_observation, mask, first=first)
 
-    def query(state: PyTree, steps: Transition) -> jax.Array:
-        return bonus.query(state, checked(steps).next_observation)
+    def ask(state: PyTree, steps: Transition) -> Answer:
+        return ask_of(bonus)(state, checked(steps).next_observation)
 
-    return TransitionBonus(*with_both_updates(init, learn, query))
+    return TransitionBonus(*with_both_updates(init, learn, ask))
 
 
 def checked(transitions: Any) -> Transition:
@@ -50,5 +57,6 @@ def checked(transitions: Any) -> Transition:
 
 
 def map_observations(function: Callable[[PyTree], PyTree], steps: Transition) -> Transition:
-    before, action, after = checked(steps)
-    return Transition(function(before), action, function(after))
+    before, _, after, *_ = checked(steps)
+    after = None if after is None else function(after)
+    return steps._replace(observation=function(before), next_observation=after)

@@ -16,7 +16,9 @@ from pseudocount_jax.bonus.memory import Memory, one_for_each
 from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.sketch import hash_values
 from pseudocount_jax.bonus.wrapping import (
+    Answer,
     Result,
+    ask_of,
     check_bonus_type,
     combined,
     reads_transitions,
@@ -77,11 +79,14 @@ def weighted_by_visits(
     both = product([_visits(name, weight, memory_size, reads_transitions(bonus)), bonus])
 
     def learn(rank: int, state: PyTree, items: PyTree, mask: Any, first: Any) -> Result:
-        state, reward, info = update_of(both, rank)(state, items, mask, first=first)
-        own, inner = info.infos
-        return state, reward, dataclasses.replace(own, inner=inner)
+        state, *answer = update_of(both, rank)(state, items, mask, first=first)
+        return state, *nested(*answer)
 
-    return combined([both], both.init, learn, both.query)
+    def nested(reward: jax.Array, info: Any) -> Answer:
+        own, inner = info.infos
+        return reward, dataclasses.replace(own, inner=inner)
+
+    return combined([both], both.init, learn, lambda *asked: nested(*ask_of(both)(*asked)))
 
 
 def fingerprints(observations: PyTree) -> jax.Array:
@@ -125,9 +130,10 @@ def _visits(
         memories, info = jax.lax.scan(step, memories, (before, after, mask, first))
         return memories, jnp.float32(weight(info.visits)), info
 
-    def score(memories: Memory, items: Any) -> jax.Array:
+    def score(memories: Memory, items: Any) -> Answer:
         everywhere = jnp.ones((1, len(memories.size)), bool)
         rollout = jax.tree.map(lambda leaf: leaf[None], items)
-        return learn(memories, rollout, everywhere, ~everywhere)[1][0]
+        answer = learn(memories, rollout, everywhere, ~everywhere)[1:]
+        return jax.tree.map(lambda leaf: leaf[0], answer)
 
     return on_trees(name, start, learn, score, reads_transitions=of_transitions, is_episodic=True)

@@ -9,6 +9,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.folder.settings import is_search
 from pseudocount_jax.report import compare, compare_searches
+from pseudocount_jax.report.metrics import SCORE
 from pseudocount_jax.report.searches import NO_POLICY
 from pseudocount_jax.report.text import plain_table
 
@@ -25,7 +26,8 @@ def add_to(commands: Any) -> None:
         " scores by game, and across games the interquartile mean and probability of improvement."
         " Searches are compared apart, by their best routes and rooms.",
     )
-    parser.add_argument("folders", nargs="+", metavar="FOLDER", help="of a run, or holding runs")
+    about = "of a run, or holding runs; or a CSV file of game,method,seed,frame,return"
+    parser.add_argument("folders", nargs="+", metavar="FOLDER", help=about)
     parser.add_argument("--out", default="figures", help="where the report goes (figures)")
     parser.add_argument("--labels", nargs="+", metavar="LABEL", help="a name for each FOLDER")
     add_settings(
@@ -43,7 +45,8 @@ def _run(folders: list[str], out: str, **options: Any) -> None:
             )
         return _report_searches(folders, out, **options)
     comparison = compare(*folders, out=out, **options)
-    print(f"At {comparison.frames:,} frames, with 95% intervals:\n")
+    heading = "At" if comparison.metric.name == SCORE else f"{comparison.metric.label}, at"
+    print(f"{heading} {comparison.frames:,} frames, with 95% intervals:\n")
     # Between the points of a grid they would bury the rest, and improvement.csv has them all.
     pairs = comparison.improvement
     pairs = (

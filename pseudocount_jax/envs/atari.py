@@ -21,6 +21,7 @@ from pseudocount_jax._common.settings import COMPILED_IN, Settings
 from pseudocount_jax.envs.base import Environment, TimeStep, safe_actions
 from pseudocount_jax.envs.emulator import Emulator, check_distinct, pool_maker
 from pseudocount_jax.envs.games import ROOM_BYTE, find_game, import_envpool
+from pseudocount_jax.errors import InputError
 
 _FRAME_SKIP = 4
 STACK = 4
@@ -38,12 +39,25 @@ class AtariConfig(Settings):
         sticky_actions: chance that a frame repeats the action.
         noop_max: an episode starts with 1 to this many idle frames.
         max_episode_steps: steps after which an episode is cut short.
+        mode: the game's variation, as ALE numbers them (the game's first).
+        difficulty: the setting of its difficulty switches, likewise.
+        full_action_space: all 18 actions, and not only those that the game uses.
     """
 
     frame_size: Annotated[int, count(maximum=160)] = 84
     sticky_actions: Annotated[float, number(0, 1), COMPILED_IN] = 0.25
     noop_max: Count = 30
     max_episode_steps: Count = 27_000
+    mode: Annotated[int, count(0, 255)] | None = None
+    difficulty: Annotated[int, count(0, 3)] | None = None
+    full_action_space: bool = False
+
+    @property
+    def variation(self) -> dict[str, int]:
+        """How the game departs from its usual form, in EnvPool's words."""
+        given = {"mode": self.mode, "difficulty": self.difficulty}
+        given |= {"full_action_space": self.full_action_space or None}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @pytree_dataclass
@@ -106,8 +120,7 @@ def atari_pool(
     """`atari`, where a seed may come once for each setting of a grid."""
     game = find_game(game)
     num_envs = check_size("num_envs", num_envs)
-    envpool = import_envpool(game)
-    num_actions = int(envpool.make_spec(f"{game}-v5").action_space.n)
+    num_actions = _num_actions(game, config.variation)
     frames_shape = (STACK, config.frame_size, config.frame_size)
 
     make_pool = pool_maker(
@@ -125,6 +138,7 @@ def atari_pool(
         use_fire_reset=False,
         episodic_life=False,
         reward_clip=False,
+        **config.variation,
     )
     kinds = (
         (frames_shape, np.uint8),
@@ -189,6 +203,17 @@ def atari_pool(
         num_rooms=256 if game in ROOM_BYTE else 0,
         host_bytes=num_envs * (EMULATOR_BYTES + _POOL_BUFFERS * math.prod(frames_shape)),
     )
+
+
+def _num_actions(game: str, variation: dict[str, int]) -> int:
+    try:
+        return int(import_envpool(game).make_spec(f"{game}-v5", **variation).action_space.n)
+    except RuntimeError as error:
+        given = " and ".join(f"`{name}={value}`" for name, value in variation.items())
+        raise InputError(
+            f"{game} cannot be played with {given} ({error}). ALE's manual lists each game's modes"
+            " and difficulties."
+        ) from None
 
 
 def _output(frames: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> AtariOutput:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from pseudocount_jax._common.readers import (
 )
 from pseudocount_jax._common.settings import Settings
 from pseudocount_jax.bonus import Transition
+from pseudocount_jax.bonus.actions import Actions
 from pseudocount_jax.errors import InputError
 
 
@@ -72,8 +73,8 @@ class Environment:
 
     Attributes:
         reset: `key -> (state, timestep)`.
-        step: `(state, actions) -> (state, timestep)`, for integer actions [N], or continuous ones
-            [N, action_size].
+        step: `(state, actions) -> (state, timestep)`, for integer actions [N], multi-discrete ones
+            [N, parts], or continuous ones [N, action_size].
         resume: `state -> state`, for a state that another process saved. Where the episodes
             under way cannot be restored, the next step is a reset step.
         render: `() -> [H, W, 3]`, the first environment's screen, where that is not its
@@ -81,11 +82,14 @@ class Environment:
         draw: `state -> [H, W, 3]`, likewise, where the screen follows from the state. It gives None
             if this machine cannot draw it.
         positions: `state -> [N, 2]`, each agent's row and column in a grid, for analysis only.
+            A run's `coverage` counts them.
+        measures: `state -> {name: [N]}`, numbers that episodes.csv keeps as each episode ends.
         picture: one observation as a uint8 grey frame [H, W], for the bonuses that model pixels.
         picture_levels: the number of greys that tells its parts apart, if that is known.
         has_frames: whether an observation is uint8 frames [H, W, stack], with the newest last.
             If not, it is a float32 array of any shape.
-        num_actions: how many discrete actions there are, or 0.
+        num_actions: how many discrete actions there are, or 0. A tuple makes them multi-discrete,
+            with so many choices for each part.
         action_size: the length of a continuous action, or 0. Its entries are clipped to [−1, 1].
         frames_per_step: the emulator frames in one step of one environment.
         num_rooms: a bound on `TimeStep.room`, or 0 where there are no rooms.
@@ -99,11 +103,12 @@ class Environment:
     render: Callable[[], np.ndarray] | None = None
     draw: Callable[[PyTree], np.ndarray | None] | None = None
     positions: Callable[[PyTree], jax.Array] | None = None
+    measures: Callable[[PyTree], dict[str, jax.Array]] | None = None
     picture: Callable[[jax.Array], jax.Array] = lambda observation: observation[..., -1]
     picture_levels: int | None = None
     has_frames: bool = True
     num_envs: int
-    num_actions: int = 0
+    num_actions: Any = 0
     action_size: int = 0
     observation_shape: tuple[int, ...]
     max_episode_steps: int
@@ -113,6 +118,8 @@ class Environment:
     demonstration: Demonstration | None = None
 
     def __post_init__(self) -> None:
+        if parts := checks.check_parts("num_actions", self.num_actions):
+            object.__setattr__(self, "num_actions", parts)
         if bool(self.num_actions) == bool(self.action_size):
             raise InputError("Give num_actions for discrete actions, or else action_size.")
 
@@ -120,7 +127,12 @@ class Environment:
         """Actions of that shape and the right dtype, to trace with."""
         if self.action_size:
             return jnp.zeros((*shape, self.action_size), jnp.float32)
-        return jnp.zeros(shape, jnp.int32)
+        return jnp.zeros((*shape, *np.shape(self.num_actions)), jnp.int32)
+
+    @property
+    def has_plain_actions(self) -> bool:
+        """Whether an action is one integer."""
+        return not (self.action_size or np.ndim(self.num_actions))
 
     @property
     def observation_dtype(self) -> np.dtype:
@@ -143,10 +155,21 @@ def as_executed(actions: jax.Array) -> jax.Array:
     return jnp.clip(actions, -1, 1) if jnp.issubdtype(actions.dtype, jnp.floating) else actions
 
 
-def transitions_to(outcome: TimeStep, observation: jax.Array, action: jax.Array) -> Transition:
+def transitions_to(
+    outcome: TimeStep, observation: jax.Array, action: jax.Array, extras: PyTree = None
+) -> Transition:
     """A reset step starts where it ends, so that not even a masked one spans two episodes."""
     before = tree_where(outcome.first, outcome.observation, observation)
-    return Transition(before, as_executed(action), outcome.observation)
+    return Transition(
+        before, as_executed(action), outcome.observation, outcome.reward, outcome.terminated, extras
+    )
+
+
+def uniform_actions(key: jax.Array, env: Environment, shape: tuple[int, ...]) -> jax.Array:
+    shape = env.zero_actions(*shape).shape
+    if env.action_size:
+        return jax.random.uniform(key, shape, jnp.float32, -1, 1)
+    return jax.random.randint(key, shape, 0, np.broadcast_to(env.num_actions, shape), jnp.int32)
 
 
 def safe_actions(
@@ -160,9 +183,14 @@ def safe_actions(
 
 
 def checked_actions(env: Environment, actions: ArrayLike) -> tuple[jax.Array, jax.Array]:
-    """As `safe_actions`, for either kind. A continuous one is clipped, and must be finite."""
-    if not env.action_size:
+    """As `safe_actions`, for any kind. A continuous one is clipped, and must be finite."""
+    if env.has_plain_actions:
         return safe_actions(actions, env.num_envs, env.num_actions)
+    if not env.action_size:
+        checks.check_shape("actions", actions, (env.num_envs, len(env.num_actions)))
+        kind = Actions.of(env.num_actions, None)
+        valid = kind.are_in_range(actions := kind.checked(actions, 1, None))
+        return jnp.where(valid[:, None], actions, 0), valid
     checks.check_shape("actions", actions, (env.num_envs, env.action_size))
     actions = checks.as_numbers("actions", actions, checks.FINITE).astype(jnp.float32)
     valid = ~jnp.isnan(actions).any(axis=1)

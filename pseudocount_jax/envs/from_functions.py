@@ -32,10 +32,11 @@ def from_functions(
     num_envs: int,
     *,
     max_episode_steps: int,
-    num_actions: int = 0,
+    num_actions: int | tuple[int, ...] = 0,
     action_size: int = 0,
     draw: Callable[[Any], np.ndarray | None] | None = None,
     position: Callable[[Any], jax.Array] | None = None,
+    measures: Callable[[Any], dict[str, jax.Array]] | None = None,
     picture: Callable[[jax.Array], jax.Array] | None = None,
     picture_levels: int | None = None,
     slow_reset: bool = False,
@@ -61,10 +62,12 @@ def from_functions(
             `truncated` as a fifth value.
         num_envs: N.
         max_episode_steps: the steps after which an episode is cut short.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action, whose entries lie in [−1, 1].
         draw: `state -> uint8 [H, W, 3]`, for `evaluate`'s GIF. It is called outside `jit`.
-        position: `state -> [2]`, the row and column of an agent in a grid, for `evaluate`'s map.
+        position: `state -> [2]`, the row and column of an agent in a grid, for `evaluate`'s map
+            and a run's `coverage`.
+        measures: `state -> {name: number}`. episodes.csv keeps those of each episode's last state.
         picture: as in `Environment`. By default an observation is drawn as one row.
         picture_levels: likewise.
         slow_reset: reset only the environments whose episodes ended, one after another. That is
@@ -140,6 +143,7 @@ def from_functions(
         step=step_all,
         draw=draw_first if draw else None,
         positions=(lambda state: jax.vmap(position)(state.inner)) if position else None,
+        measures=(lambda state: jax.vmap(measures)(state.inner)) if measures else None,
         has_frames=False,
         num_envs=num_envs,
         num_actions=num_actions,

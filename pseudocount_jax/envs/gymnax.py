@@ -27,6 +27,10 @@ from pseudocount_jax.envs.gymnax_views import view_of
 from pseudocount_jax.errors import InputError
 
 _OWNERS = {"deep_sea_size": "DeepSea-bsuite", "memory_length": "MemoryChain-bsuite"}
+_POSITIONS = {
+    **dict.fromkeys(GRID_WORLDS, lambda state: state.inner.pos),
+    "DeepSea-bsuite": lambda state: jnp.stack([state.inner.row, state.inner.column], axis=1),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -117,7 +121,7 @@ def gymnax(name: str, num_envs: int, config: GymnaxConfig | None = None) -> Envi
         step=step,
         draw=(lambda state: screen(state.inner)) if screen else None,
         # Where an episode has just ended, gymnax already holds the next one's start.
-        positions=(lambda state: state.inner.pos) if name in GRID_WORLDS else None,
+        positions=_POSITIONS.get(name),
         picture=view.picture,
         picture_levels=view.levels,
         num_envs=num_envs,

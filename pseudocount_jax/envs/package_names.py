@@ -10,6 +10,8 @@ from pseudocount_jax.errors import InputError
 
 XMINIGRID_PREFIX = "xminigrid/"  # its own names are MiniGrid's, and its scores are not
 
+ACHIEVEMENT = "achievement/"  # starts the name of each of Craftax's measures
+
 _REQUIREMENTS = {
     "envpool": "envpool>=1.2.5",
     "craftax": "craftax>=1.6.1",

@@ -16,6 +16,7 @@ from pseudocount_jax.envs.base import Environment, TaskConfig
 from pseudocount_jax.envs.cells import MINIGRID_CELLS, CellCode
 from pseudocount_jax.envs.from_functions import from_functions
 from pseudocount_jax.envs.package_names import (
+    ACHIEVEMENT,
     XMINIGRID_PREFIX,
     find_craftax,
     find_navix,
@@ -55,6 +56,10 @@ def craftax(name: str, num_envs: int, config: TaskConfig | None = None) -> Envir
             importlib.import_module(f"{game}.renderer").make_craftax_pixel_renderer(side)
         )
 
+    def achievements(state: Any) -> dict[str, jax.Array]:
+        kinds = importlib.import_module(f"{game}.constants").Achievement
+        return {ACHIEVEMENT + kind.name.lower(): state.achievements[kind.value] for kind in kinds}
+
     return from_functions(
         lambda key: env.reset(key, params)[::-1],
         step,
@@ -63,6 +68,7 @@ def craftax(name: str, num_envs: int, config: TaskConfig | None = None) -> Envir
         max_episode_steps=_limit(config, env.default_params.max_timesteps),
         draw=lambda state: np.asarray(renderer()(state)).clip(0, 255).astype(np.uint8),
         position=lambda state: state.player_position,
+        measures=achievements,
         **(_map_picture(game) if "Symbolic" in name else {"picture": _grey}),
     )
 

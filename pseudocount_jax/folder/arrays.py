@@ -1,5 +1,6 @@
 """Named arrays as an orbax checkpoint, which one host writes or reads without the others."""
 
+import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ _CODECS = [
     {"name": "zstd", "configuration": {"level": 1}},
     {"name": "crc32c"},
 ]
+_ABOUT = "/zarr.json"
 # Format 1 keeps its arrays in this folder of a checkpoint.
 _FORMAT_1_STORE = "ocdbt.process_0"
 
@@ -84,6 +86,17 @@ def load_arrays(path: Path, names: Iterable[str], version: int) -> dict[str, np.
         store = _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
         opening = {name: ts.open({"driver": "zarr3"}, kvstore=store / f"{name}/") for name in names}
         return {name: array.result().read().result() for name, array in opening.items()}
+
+
+def shapes_of_arrays(path: Path, version: int) -> dict[str, tuple[int, ...]]:
+    with plainly_named(path) as plain:
+        store = _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
+        keys = (key.decode() for key in store.list().result())
+        return {
+            key.removesuffix(_ABOUT): tuple(json.loads(store[key])["shape"])
+            for key in keys
+            if key.endswith(_ABOUT)
+        }
 
 
 def _open_store(path: Path) -> Any:

@@ -81,6 +81,17 @@ def load_checkpoint(
     return position, arrays
 
 
+def saved_shapes(folder: Path, seed: int, frame: int) -> dict[str, tuple[int, ...]]:
+    """Of a checkpoint's arrays, none of which is read."""
+    from pseudocount_jax.folder.arrays import shapes_of_arrays
+
+    path = checkpoint_path(folder, seed, frame)
+    try:
+        return shapes_of_arrays(path / layout.ARRAYS, read_position(path / layout.POSITION)[1])
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedError(f"The checkpoint {path} cannot be read: {_cause(error)}.") from error
+
+
 def load_newest(
     folder: Path, seed: int, like: Mapping[str, Any]
 ) -> tuple[Position, dict[str, np.ndarray]] | None:

@@ -1,5 +1,7 @@
 """The files of a run folder, and their columns."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +53,29 @@ EPISODE_COLUMNS = ("seed", "frame", "return", "length")
 METRIC_COLUMNS = ("seed", "frame", "loss", "bonus")
 # Starts the column of each number that a bonus reports.
 BONUS_PREFIX = "bonus/"
+COVERAGE = "coverage"
+# The run fills these, so no number of an agent's or an environment's may have their names.
+TAKEN_COLUMNS = (*EPISODE_COLUMNS, "bonus", "rooms", "score", "overflow", "monitor", COVERAGE)
 # Every other column holds floats.
 INTEGER_COLUMNS = ("seed", "frame", "length", "rooms")
+
+
+def column_of(name: str) -> str:
+    """As a table's header is read back, and with nothing that a spreadsheet would run."""
+    return re.sub(r"[^\w/]+", "_", name).lower()
+
+
+def as_columns(owner: str, names: Iterable[str]) -> list[str]:
+    columns: list[str] = []
+    for name in names:
+        column = column_of(name)
+        if column in ("", *TAKEN_COLUMNS, *columns) or column.startswith(BONUS_PREFIX):
+            raise InputError(
+                f"{owner} logs a number as {name!r}, and that column is taken. Rename it, as in"
+                f" 'mean_{column}'."
+            )
+        columns.append(column)
+    return columns
 
 
 def check_version(path: Path, version: Any) -> None:

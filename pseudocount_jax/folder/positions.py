@@ -22,6 +22,10 @@ class Position:
     metric_rows: int = 0
     recent_scores: list[float] = dataclasses.field(default_factory=list)
     pictured_rooms: list[int] = dataclasses.field(default_factory=list)
+    # The cells of a grid that it has been in, each as row × 2³² + column.
+    cells: list[int] = dataclasses.field(default_factory=list)
+    # Under `init_from`, the frame of the checkpoint that it started from.
+    started_from: int | None = None
     # By column, the total and the count so far of the next row of metrics.
     sums: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     # Why the seed goes no further, as a sentence that names it.

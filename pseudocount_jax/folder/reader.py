@@ -36,6 +36,11 @@ class SeedResults(abc.ABC):
     def seeds(self) -> np.ndarray:
         return np.array(seeds_of(self.settings))
 
+    @property
+    def frames(self) -> int:
+        """Those that it was to run for, which another program's table does not tell."""
+        return self.settings.get("frames", 2**62)
+
     @abc.abstractmethod
     def scores_at(self, frames: ArrayLike) -> np.ndarray: ...
 

@@ -32,7 +32,10 @@ FROM_PRESET = "from_preset"
 CODE = "code_hashes"
 NOT_SETTINGS = ("format_version", "versions", FROM_PRESET, CODE)
 # These may name a user's code.
-PARTS = ("env", "bonus", "network")
+PARTS = ("env", "agent", "bonus", "network")
+MONITOR = "monitor"  # this may too, and starts the names of its own settings
+# A command must give these itself. They are never taken over from a folder.
+NEVER_KEPT = {MONITOR: None, "init_from": None, "init_bonus": False}
 
 # Stored only where it is given. Runs are compared as if the others had None.
 FROM_ROUTE = "from_route"
@@ -187,7 +190,13 @@ def seeds_of(settings: Mapping[str, Any]) -> range:
 def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Runs that agree in these are trials of one method."""
     others = ("env", *_SEEDS, *kind_of(settings).incidental)
-    return {name: value for name, value in settings.items() if name not in others}
+    return {name: value for name, value in unmonitored(settings).items() if name not in others}
+
+
+def unmonitored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those of the monitor, which changes nothing that is learnt."""
+    prefixes = (f"{MONITOR}_",) if settings.get(MONITOR) else ()
+    return {n: v for n, v in settings.items() if n != MONITOR and not n.startswith(prefixes)}
 
 
 def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,6 +207,7 @@ def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
     parts = [*map(BONUSES.get, bonuses), AGENTS.get(str(config.get("agent")))]
     parts += [SUITES.get(suite_of(config["env"]))] * (kind == TRAINING)
     values = {n: s.default for part in filter(None, parts) for n, s in part.settings.items()}
+    values |= NEVER_KEPT if kind == TRAINING else {}
     for bonus in bonuses:
         values |= WHEN_ABSENT.get(bonus, {})
     values |= {} if LEGACY in config else {LEGACY: would_differ(config)}

@@ -178,6 +178,8 @@ class RunWriter(ResumableWriter):
         settings: Mapping[str, Any],
         *,
         diagnostics: Sequence[str],
+        measures: Sequence[str] = (),
+        has_coverage: bool = False,
         has_rooms: bool,
         is_shared: bool,
     ) -> None:
@@ -187,10 +189,19 @@ class RunWriter(ResumableWriter):
         # A user's bonus may have reported other numbers before it was changed.
         earlier = columns_of(folder / layout.METRICS)
         diagnostics = [*diagnostics, *filter(_is_reported, earlier)]
+        # A run that began without these cannot tell what they were.
+        if has_coverage and (layout.COVERAGE in earlier or not earlier):
+            diagnostics.append(layout.COVERAGE)
+        if of_episodes := columns_of(folder / layout.EPISODES):
+            measures = [name for name in measures if name in of_episodes]
         self._columns = {
-            layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms],
+            layout.EPISODES: [*layout.EPISODE_COLUMNS, *rooms, *measures],
             layout.METRICS: list(dict.fromkeys([*layout.METRIC_COLUMNS, *rooms, *diagnostics])),
         }
+
+    @property
+    def has_coverage(self) -> bool:
+        return layout.COVERAGE in self._columns[layout.METRICS]
 
     def append(self, entries: Sequence[NewRows]) -> None:
         episodes = {

@@ -42,15 +42,15 @@ class FactoryName(str):
         )
         return module != "__main__" and found is self.factory
 
-    def check_takes(self, argument: str) -> None:
+    def check_takes(self, *arguments: str) -> None:
         signature = inspect.signature(self.factory)
         settings = (n for n, p in signature.parameters.items() if p.kind is p.KEYWORD_ONLY)
         try:
-            signature.bind(None, **dict.fromkeys(settings))
+            signature.bind(*arguments, **dict.fromkeys(settings))
         except TypeError as error:
             raise InputError(
-                f"{self} cannot be called with {argument} alone ({error}). Write it as"
-                f" def factory({argument}, *, setting=default, ...)."
+                f"{self} cannot be called with {' and '.join(arguments)} alone ({error}). Write it"
+                f" as def factory({', '.join(arguments)}, *, setting=default, ...)."
             ) from None
 
 
@@ -74,7 +74,7 @@ def factory_named(kind: str, value: Any) -> FactoryName:
 
 
 def not_a_factory(kind: str, value: Any) -> InputError:
-    argument = {"env": "num_envs", "algorithms": "prior"}.get(kind, "env")
+    argument = {"env": "num_envs", "algorithms": "prior", "agent": "env, bonus"}.get(kind, "env")
     return InputError(
         f"{kind} (`{kind}`) takes a name, or a function that makes one, and not a"
         f" {type(value).__name__}. Pass def factory({argument}, *, ...) itself, without calling it."

@@ -21,12 +21,17 @@ class Part:
     factories: tuple[FactoryName, ...] = ()  # the user's, of which it is made
     # Of an environment: whether it is bound to its seeds, and has state outside JAX.
     has_emulators: bool = False
+    # Of an agent: the word by which presets know it, if it is one of ours or a copy of one.
+    word: str = ""
 
     def build(self, *arguments: Any, values: Mapping[str, Any]) -> Any:
         # config.json has lists, which flax and jit could not hash.
         own = {n: tuple(v) if type(v := values[n]) is list else v for n in self.settings}
         with legacy_parts(values.get(LEGACY, is_legacy())):
             return self.make(*arguments, **own)
+
+
+NO_PART = Part(title="nothing", make=lambda *arguments: None, settings={})
 
 
 def part_of_config(
@@ -41,15 +46,15 @@ def part_of_config(
     )
 
 
-def own_part(name: FactoryName, argument: str) -> Part:
-    """A user's factory, which takes `argument` and then its settings."""
-    name.check_takes(argument)
+def own_part(name: FactoryName, *arguments: str) -> Part:
+    """A user's factory, which takes `arguments` and then its settings."""
+    name.check_takes(*arguments)
     settings = {n: s._replace(is_traced=None) for n, s in settings_of(name.factory).items()}
     if odd := [setting for setting in settings if setting != setting.strip("_")]:
         raise InputError(f"The setting {odd[0]} of {name} has no flag. Drop its outer '_'.")
 
-    def make(given: Any, /, **values: Any) -> Any:
+    def make(*given: Any, **values: Any) -> Any:
         with users_code(name):
-            return name.factory(given, **values)
+            return name.factory(*given, **values)
 
     return Part(title=name, make=make, settings=settings, factories=(name,))

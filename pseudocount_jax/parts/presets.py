@@ -29,5 +29,7 @@ def presets_of(part: str, words: Sequence[str]) -> dict[str, Sourced]:
 def by_length(name: str, frames: int, steps: int) -> int:
     if name == "anneal_frames":
         return frames
+    if name == "epsilon_steps":
+        return max(1, steps // 10)
     # SimHash's table. Even if every code is new, at most 2.4% of the last then seem familiar.
     return min(max(2**18, 2 ** (2 * steps - 1).bit_length()), 2**28)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,8 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pseudocount_jax._common.readers import count
+from pseudocount_jax._common.readers import count, number, switch
+from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.envs.package_names import MULTIROOM
 from pseudocount_jax.errors import InputError
@@ -26,6 +28,8 @@ from pseudocount_jax.report.folders import FIGURE_KINDS, load_all, report_folder
 from pseudocount_jax.report.grid_figures import grid_figure
 from pseudocount_jax.report.known_world import GAME, pyramids
 from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
+from pseudocount_jax.report.metrics import SCORE, measured, metric_named
+from pseudocount_jax.report.outside import read_results, with_one_spelling
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
 from pseudocount_jax.report.tasks import PORTS, notes_on_tasks, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
@@ -40,15 +44,21 @@ _MOST_PAIRS_DRAWN = 90
 
 
 def compare(
-    *folders: Folder,
+    *folders: Folder | pd.DataFrame,
     out: Folder | None = None,
     labels: Sequence[str] | None = None,
     frames: int | str | None = None,
     baselines: Folder | None = None,
     published: Folder | None = None,
     tuning_seeds: int | str | None = None,
+    metric: str = SCORE,
+    solved_at: float | None = None,
+    lower_is_better: bool = False,
 ) -> Comparison:
     """Compares the runs in run or sweep folders, finished or not, as `pseudocount report` does.
+
+    In place of a folder, a CSV file or a DataFrame of `game,method,seed,frame,return` gives the
+    results of any other program, with a row for each episode.
 
     Args:
         out: a folder for the tables and figures. Without it, nothing is written.
@@ -60,13 +70,19 @@ def compare(
             Its scores are drawn beside ours, and marked as published.
         tuning_seeds: picks each method's best setting on its first so many seeds, and scores it
             on the rest.
+        metric: what to compare: score, auc, first_reward, solved, crafter_score, or any column of
+            metrics.csv or episodes.csv, such as coverage.
+        solved_at: for the metric solved, the score that solves the task.
+        lower_is_better: for picking settings and for the probability of improvement. It always is
+            for first_reward.
     """
     at = None if frames is None else count(1, 10**12)("frames", frames)
     tuning_seeds = None if tuning_seeds is None else count()("tuning_seeds", tuning_seeds)
     theirs = None if published is None else read_published(published)
     scales = read_baselines(baselines)
     out = None if out is None else report_folder(out)
-    inputs = {Path(path).expanduser().resolve() for path in (baselines, published) if path}
+    paths = (p for p in (baselines, published, *folders) if isinstance(p, str | os.PathLike))
+    inputs = {Path(path).expanduser().resolve() for path in paths}
     if out and (
         mine := inputs
         & {(out / f"{name}.csv").resolve() for name in (*_TABLES, *_WHERE_THERE_ARE_ANY)}
@@ -75,14 +91,24 @@ def compare(
             f"The report would overwrite {mine.pop()}. Rename it, or choose another `out`."
         )
     notes: list[str] = []
-    runs = with_tasks_apart(list(load_all(load, folders, labels, notes)), theirs is not None)
-    methods = sort_into_methods(runs)
-    by_game, at = gather_trials(methods, at, notes)
+    runs = list(load_all(load, folders, labels, notes, read_results))
+    runs = with_tasks_apart(with_one_spelling(runs), theirs is not None)
+    threshold = None if solved_at is None else number(-math.inf)("solved_at", solved_at)
+    measure = metric_named(metric, threshold, runs)
+    if switch("lower_is_better", lower_is_better):
+        measure = measure._replace(is_lower_better=True)
+    if theirs is not None and measure.name != SCORE:
+        raise InputError("`published` holds scores, so it goes with no other `metric`.")
+    methods = sort_into_methods([measured(run, measure) for run in runs])
+    by_game, at = gather_trials(methods, at, notes, measure.name)
     present = [label for label in methods if any(label in row for row in by_game.values())]
-    comparison = compare_trials(by_game, present, at, scales, notes)
+    source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
+    if baselines is None and not measure.is_a_score:
+        scales, source = dict.fromkeys(map(game_key, by_game), (0.0, 1.0)), ""
+    comparison = compare_trials(by_game, present, at, scales, notes, measure)
     notes += notes_on_changed_code(runs) + notes_on_tasks(runs)
     points = tuning.grid_points(methods)
-    best, picks = tuning.best_settings(comparison.scores, points, tuning_seeds, notes)
+    best, picks = tuning.best_settings(comparison.scores, points, tuning_seeds, notes, measure.sign)
     comparison = dataclasses.replace(
         comparison,
         grid=tuning.grid_table(comparison.summary, points),
@@ -92,10 +118,9 @@ def compare(
         else beside(theirs, by_game, notes),
     )
     if out:
-        source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
         _write_tables(out, comparison, methods, source)
         with matplotlib.rc_context(paper_figures.STYLE):
-            for name, figure in _figures(by_game, present, comparison, picks):
+            for name, figure in _figures(by_game, present, comparison, picks, bool(source)):
                 if cautions := _cautions(runs):
                     figure.suptitle("\n".join(cautions), fontsize="small")
                 save_figure(out, name, figure)
@@ -142,33 +167,34 @@ def _untuned(comparison: Comparison) -> pd.DataFrame:
 
 
 def _figures(
-    by_game: ByGame, labels: list[str], comparison: Comparison, picks: tuning.Picks
+    by_game: ByGame,
+    labels: list[str],
+    comparison: Comparison,
+    picks: tuning.Picks,
+    is_normalised: bool,
 ) -> Iterator[tuple[str, Figure]]:
     # A label's place here fixes its look in every figure.
     labels = list(dict.fromkeys([*comparison.best["method"], *labels]))
-    yield (
-        "curves",
-        paper_figures.curves_by_game(
-            by_game, labels, Trials.scores_at, "Score", comparison.published
-        ),
-    )
+    measure = comparison.metric.label
+
+    def curves(by_game: ByGame) -> Figure:
+        return paper_figures.curves_by_game(
+            by_game, labels, Trials.scores_at, measure, comparison.published
+        )
+
+    yield "curves", curves(by_game)
     if rooms := {game: by_game[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
         yield "rooms", paper_figures.curves_by_game(rooms, labels, Trials.rooms_at, "Rooms seen")
-    if GAME in by_game:
-        yield (
-            "known_world",
-            pyramids({name: own.with_runs() for name, own in by_game[GAME].items()}),
-        )
+    seeds = {name: own.with_runs() for name, own in by_game.get(GAME, {}).items()}
+    if ours := {name: own for name, own in seeds.items() if own[0][1].folder.is_dir()}:
+        yield "known_world", pyramids(ours)
     if best := tuning.at_best(by_game, picks):
-        yield (
-            "best_curves",
-            paper_figures.curves_by_game(
-                best, labels, Trials.scores_at, "Score", comparison.published
-            ),
-        )
+        yield "best_curves", curves(best)
     for axis, table in comparison.grid.groupby("axis", sort=False):
-        yield f"grid_{folder_name(axis)}", grid_figure(axis, table, _untuned(comparison), labels)
+        figure = grid_figure(axis, table, _untuned(comparison), labels, comparison.metric)
+        yield f"grid_{folder_name(axis)}", figure
     if len(comparison.iqm_curves):
-        yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels)
+        name = "normalised " * is_normalised + measure[0].lower() + measure[1:]
+        yield "iqm", paper_figures.iqm_figure(comparison.iqm_curves, labels, name)
     if 0 < len(comparison.improvement) <= _MOST_PAIRS_DRAWN:
         yield "improvement", paper_figures.improvement_figure(comparison.improvement)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.report import statistics
+from pseudocount_jax.report.metrics import FIRST_REWARD, OF_SCORE, Metric
 from pseudocount_jax.report.trials import ByGame
 
 _CURVE_POINTS = 20
@@ -21,9 +22,11 @@ class Comparison:
 
     Attributes:
         frames: where every score was taken.
+        metric: what the columns named `score` hold, with its `name` and `label`.
         scores: a row for each seed.
         summary: a row for each game and method, with the mean over its seeds. If any seed
-            failed, the column `failed` counts them.
+            failed, the column `failed` counts them. Under the metric first_reward, `never` counts
+            those that had none.
         iqm: for each method, the interquartile mean of its normalised scores over the games.
         iqm_curves: the same at earlier frames too.
         improvement: for each ordered pair, the chance that `method`'s seed beats `over`'s.
@@ -37,6 +40,7 @@ class Comparison:
     """
 
     frames: int
+    metric: Metric = dataclasses.field(default=OF_SCORE, repr=False)
     scores: pd.DataFrame = dataclasses.field(repr=False)
     summary: pd.DataFrame = dataclasses.field(repr=False)
     iqm: pd.DataFrame = dataclasses.field(repr=False)
@@ -54,6 +58,7 @@ def compare_trials(
     frames: int,
     baselines: Mapping[str, tuple[float, float]],
     notes: list[str],
+    metric: Metric = OF_SCORE,
 ) -> Comparison:
     at = np.linspace(0, frames, _CURVE_POINTS + 1)[1:].round().astype(np.int64)
     curves = {
@@ -77,6 +82,16 @@ def compare_trials(
         ],
         ignore_index=True,
     )
+    summary = _with_failures(_summary(scores), by_game)
+    if metric.name == FIRST_REWARD:
+        cells = [trials for row in by_game.values() for trials in row.values()]
+        never = [trials.scores_at([frames + 0.5])[:, 0] > frames for trials in cells]
+        scores["never"], summary["never"] = np.concatenate(never), list(map(np.sum, never))
+        if total := scores["never"].sum():
+            notes.append(
+                f"{total} seeds never had a reward. Each counts as {frames:,} frames, so their"
+                " methods' means are lower bounds."
+            )
     games = _games_to_mix(by_game, labels, baselines, notes)
     iqm_curves = pd.DataFrame(
         [
@@ -89,10 +104,11 @@ def compare_trials(
     return Comparison(
         frames=frames,
         scores=scores,
-        summary=_with_failures(_summary(scores), by_game),
+        metric=metric,
+        summary=summary,
         iqm=iqm_curves[iqm_curves["frame"] == frames].drop_duplicates(ignore_index=True),
         iqm_curves=iqm_curves,
-        improvement=_improvement(curves, labels),
+        improvement=_improvement(curves, labels, metric.sign),
         notes=notes,
     )
 
@@ -149,12 +165,14 @@ def _iqm_rows(label: str, frames: np.ndarray, games: list[np.ndarray]) -> list[t
     return rows
 
 
-def _improvement(curves: Mapping[str, Mapping[str, np.ndarray]], labels: list[str]) -> pd.DataFrame:
+def _improvement(
+    curves: Mapping[str, Mapping[str, np.ndarray]], labels: list[str], sign: int
+) -> pd.DataFrame:
     """It compares only within a game, so it needs no baselines, and takes all that a pair share."""
     rows = []
     for over, label in itertools.combinations(labels, 2):
         if shared := [row for row in curves.values() if label in row and over in row]:
-            ours, theirs = ([row[name][:, -1] for row in shared] for name in (label, over))
+            ours, theirs = ([sign * row[name][:, -1] for row in shared] for name in (label, over))
             chance, low, high = map(float, statistics.probability_of_improvement(ours, theirs))
             rows.append((label, over, len(shared), chance, low, high))
             rows.append((over, label, len(shared), 1 - chance, 1 - high, 1 - low))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from pseudocount_jax._common.readers import line_of_text
@@ -22,19 +23,27 @@ FIGURE_KINDS = ("png", "pdf")
 
 
 def load_all(
-    load: Callable[[Path], R], folders: Sequence[Any], labels: Any, notes: list[str]
+    load: Callable[[Path], R],
+    folders: Sequence[Any],
+    labels: Any,
+    notes: list[str],
+    read_table: Callable[[Any, str | None, list[str]], list[R]] | None = None,
 ) -> Iterator[R]:
-    if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
+    kinds = (str, os.PathLike, *[pd.DataFrame] * bool(read_table))
+    if not folders or not all(isinstance(folder, kinds) for folder in folders):
         raise InputError("Give one or more run or sweep folders, each as an argument of its own.")
     if labels is not None and np.shape(labels) != (len(folders),):
         raise InputError(f"Give one of `labels` for each of the {len(folders)} folders: {labels}.")
     for index, folder in enumerate(folders):
+        label = {} if labels is None else {"label": line_of_text("labels", labels[index])}
+        if read_table and (isinstance(folder, pd.DataFrame) or Path(folder).expanduser().is_file()):
+            yield from read_table(folder, label.get("label"), notes)
+            continue
         if not (runs := find_runs(folder)):
             raise InputError(f"{folder} is no run folder and holds none. Give a run's `out`.")
         if unstarted := unstarted_runs(Path(folder).expanduser()):
             notes.append(f"Not started, in {folder}: {', '.join(unstarted)}.")
         for results in map(load, runs):
-            label = {} if labels is None else {"label": line_of_text("labels", labels[index])}
             yield dataclasses.replace(results, settings=results.settings | label)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pseudocount_jax.report.metrics import OF_SCORE, Metric
 from pseudocount_jax.report.paper_figures import Looks, look_of, panels_by_game
 
 # Values that span this ratio go on a logarithmic scale.
@@ -15,7 +16,11 @@ _WIDE = 8
 
 
 def grid_figure(
-    name: str, table: pd.DataFrame, untuned: pd.DataFrame, labels: Sequence[str]
+    name: str,
+    table: pd.DataFrame,
+    untuned: pd.DataFrame,
+    labels: Sequence[str],
+    metric: Metric = OF_SCORE,
 ) -> Figure:
     """`table` has the rows of `tuning.grid_table` for the axis `name`.
 
@@ -28,12 +33,12 @@ def grid_figure(
     }
     for label in table["method"].unique():
         looks[label] |= {"marker": "o", "markersize": 3}
-    figure, panels = panels_by_game(table["game"].unique(), looks, name, "Score")
+    figure, panels = panels_by_game(table["game"].unique(), looks, name, metric.label)
     for game, axis in panels.items():
         rows = table[table["game"] == game]
         places = _lay_out(axis, rows["value"].tolist())
         for label, own in rows.assign(place=places).groupby("method", sort=False):
-            best = own.loc[own.groupby("place")["score"].idxmax()]
+            best = own.loc[(metric.sign * own["score"]).groupby(own["place"]).idxmax()]
             others, colour = own.drop(best.index), looks[label]["color"]
             axis.vlines(best["place"], best["low"], best["high"], colour, linewidth=3, alpha=0.3)
             axis.plot(best["place"], best["score"], **looks[label])

@@ -7,6 +7,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from pseudocount_jax.report.comparison import Comparison
+from pseudocount_jax.report.metrics import SCORE
 from pseudocount_jax.report.published import captions
 from pseudocount_jax.report.text import number_text
 
@@ -79,7 +80,9 @@ def _table(comparison: Comparison, ours: pd.DataFrame, notes: list[str]) -> str:
         table = table.T.rename_axis("Method")
     table = table.reset_index()
     rows, align = table.to_numpy().tolist(), ["left"] + ["right"] * (len(table.columns) - 1)
-    about = f"Mean scores at {comparison.frames:,} frames, with 95% bootstrap intervals over seeds."
+    metric = comparison.metric
+    about = "Mean scores" if metric.name == SCORE else f"{metric.label}: means"
+    about += f" at {comparison.frames:,} frames, with 95% bootstrap intervals over seeds."
     comments = [f"% {' '.join(note.split())}" for note in (about, *notes, *comparison.notes)]
     body = tabulate(rows, list(table), "latex_raw", disable_numparse=True, colalign=rows and align)
     return "\n".join([*comments, body, ""])
@@ -92,4 +95,5 @@ def _cell(row: dict) -> str:
     text = f"${number('score')}$"
     if not pd.isna(row["low"]):
         text += rf" {{\scriptsize $[{number('low')}, {number('high')}]$}}"
-    return text + (f" ({row['failed']:.0f} failed)" if row.get("failed", 0) > 0 else "")
+    counts = (f" ({row[name]:.0f} {name})" for name in ("failed", "never") if row.get(name, 0) > 0)
+    return text + "".join(counts)

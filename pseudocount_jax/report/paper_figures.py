@@ -139,7 +139,7 @@ def _highest(marks: Sequence[_Mark]) -> set[str]:
     return set(ranks.sort_values(kind="stable").index[: len(_PUBLISHED_MARKS)])
 
 
-def iqm_figure(curves: pd.DataFrame, labels: Sequence[str]) -> Figure:
+def iqm_figure(curves: pd.DataFrame, labels: Sequence[str], of: str = "normalised score") -> Figure:
     figure = _with_legend(
         {label: look_of(labels, label) for label in curves["method"]}, _COLUMN, 2.2
     )
@@ -149,7 +149,7 @@ def iqm_figure(curves: pd.DataFrame, labels: Sequence[str]) -> Figure:
         look = look_of(labels, label) | {"marker": "o", "markersize": 3, "markevery": [-1]}
         _band(axis, own["frame"], estimate, look)
     games = curves["games"].iloc[0]
-    axis.set(title=f"{games} game{'s' * int(games > 1)}", ylabel="IQM of normalised score")
+    axis.set(title=f"{games} game{'s' * int(games > 1)}", ylabel=f"IQM of {of}")
     count_along_x(axis, "Frames")
     return figure
 

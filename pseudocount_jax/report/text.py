@@ -8,10 +8,12 @@ import pandas as pd
 from tabulate import tabulate
 
 from pseudocount_jax._common.messages import shortened
-from pseudocount_jax.folder.reader import RECENT_EPISODES
 from pseudocount_jax.report.comparison import Comparison
 from pseudocount_jax.report.methods import Pool, differing
+from pseudocount_jax.report.metrics import SCORE
 from pseudocount_jax.report.statistics import RESAMPLES
+
+_NOT_NORMALISED = "Nothing is normalised, so the interquartile mean mixes the games' own scales."
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -33,12 +35,15 @@ def as_markdown(comparison: Comparison, methods: Mapping[str, Sequence[Pool]], s
         [[name, *(shortened(own.get(name, "")) for _, own in pools)] for name in names],
         columns=["setting", *(label for label, _ in pools)],
     )
+    metric = comparison.metric
+    is_score = metric.name == SCORE
+    scale = f"Normalised scores are 0 at random and 1 at human, by {escaped(source)}."
     parts = [
-        f"# Scores at {comparison.frames:,} frames",
-        f"A seed's score is the mean of its last {RECENT_EPISODES} training episodes by then."
-        f" Intervals are 95% percentile intervals of {RESAMPLES:,} resamples of the seeds within"
-        f" each game (Agarwal et al. 2021). Normalised scores are 0 at random and 1 at human, by"
-        f" {escaped(source)}.",
+        f"# {'Scores' if is_score else escaped(metric.label)} at {comparison.frames:,} frames",
+        f"A seed's score{'' if is_score else ' here'} is {metric.about}."
+        + " Lower is better." * metric.is_lower_better
+        + f" Intervals are 95% percentile intervals of {RESAMPLES:,} resamples of the seeds within"
+        f" each game (Agarwal et al. 2021). {scale if source else _NOT_NORMALISED}",
     ]
     if comparison.notes:
         parts += ["\n".join(f"- {escaped(note)}" for note in comparison.notes)]

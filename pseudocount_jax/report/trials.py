@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.reader import SeedResults
 from pseudocount_jax.report.methods import Pool
+from pseudocount_jax.report.metrics import SCORE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,9 +25,7 @@ class Trials:
 
     @property
     def reached(self) -> np.ndarray:
-        return self._gather(
-            [np.minimum(r.frames_reached(), r.settings["frames"]) for r in self.runs]
-        )
+        return self._gather([np.minimum(r.frames_reached(), r.frames) for r in self.runs])
 
     @property
     def failed(self) -> np.ndarray:
@@ -52,7 +51,7 @@ ByGame = dict[str, dict[str, Trials]]
 
 
 def gather_trials(
-    methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str]
+    methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str], metric: str = SCORE
 ) -> tuple[ByGame, int]:
     """Without `frames`, compares at the most that every seed with a score has reached."""
     runs: dict[tuple[str, str], list[SeedResults]] = {}
@@ -93,8 +92,12 @@ def gather_trials(
         {cell: t.failed & (t.reached < (frames or np.inf)) for cell, t in cells.items()},
         " ".join(failures[:1]),
     )
+    has_not, had_not = (
+        f"no episode {verb} ended" if metric == SCORE else f"no {metric} {verb} been logged"
+        for verb in ("has", "had")
+    )
     leave_out(
-        "no episode has ended",
+        has_not,
         {cell: np.isnan(t.scores_at([np.inf])[:, 0]) & ~t.failed for cell, t in cells.items()},
     )
     if frames is None:
@@ -106,6 +109,6 @@ def gather_trials(
             )
     behind = {cell: trials.reached < frames for cell, trials in cells.items()}
     leave_out(f"{frames:,} frames have not been reached", behind)
-    leave_out(f"no episode had ended by frame {frames:,}", unscored(frames))
+    leave_out(f"{had_not} by frame {frames:,}", unscored(frames))
     games = sorted({game for game, _ in cells})
     return {g: {m: cells[g, m] for m in methods if (g, m) in cells} for g in games}, frames

@@ -15,7 +15,7 @@ from pseudocount_jax.report.methods import Pool, differing
 from pseudocount_jax.report.trials import ByGame, Trials
 
 # These choose a method, and are no axis of its grid.
-_CHOICES = ("agent", "preset", "bonus", "legacy")
+_CHOICES = ("agent", "preset", "bonus", "legacy", "init_from")
 BEST_COLUMNS = [
     "game",
     "method",
@@ -79,15 +79,19 @@ def grid_table(summary: pd.DataFrame, points: Mapping[str, Point]) -> pd.DataFra
 
 
 def best_settings(
-    scores: pd.DataFrame, points: Mapping[str, Point], tuning_seeds: int | None, notes: list[str]
+    scores: pd.DataFrame,
+    points: Mapping[str, Point],
+    tuning_seeds: int | None,
+    notes: list[str],
+    sign: int = 1,
 ) -> tuple[pd.DataFrame, Picks]:
     """Each method's best setting in each game. No seed has a say in the setting that scores it."""
     rows, picks = [], {}
     families = scores["method"].map(lambda name: points[name].family if name in points else name)
     for (game, family), own in scores.groupby(["game", families], sort=False) if points else ():
         by_seed = own.pivot(index="seed", columns="method", values="score")[own["method"].unique()]
-        picking, picked = _picked(by_seed, tuning_seeds, game)
-        best = _highest(picking if len(picking) else by_seed)
+        picking, picked = _picked(sign * by_seed, tuning_seeds, game)
+        best = _highest(picking if len(picking) else sign * by_seed)
         scored = pd.Series(
             {seed: by_seed[name][seed] for seed, name in picked.items()}, dtype=float
         )

@@ -11,7 +11,15 @@ from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.positions import failed_positions, frames_by_seed
 from pseudocount_jax.folder.reader import finished_frames
-from pseudocount_jax.folder.settings import FROM_PRESET, UNSTORED, Kind, Stored, as_stored, stamp_of
+from pseudocount_jax.folder.settings import (
+    FROM_PRESET,
+    NEVER_KEPT,
+    UNSTORED,
+    Kind,
+    Stored,
+    as_stored,
+    stamp_of,
+)
 from pseudocount_jax.folder.writer import is_vacant, occupied
 from pseudocount_jax.parts.fingerprint import OF_SOURCE
 from pseudocount_jax.runs.config import Config
@@ -47,6 +55,7 @@ def as_started(stored: Stored | None, asked: C) -> C:
     if any(theirs[name] != ours[name] for name in set(kind.choices) - {"seeds", "first_seed"}):
         return asked
     kept = asked.from_preset & ({"label"} | stored.from_preset - {*kind.choices, *kind.incidental})
+    kept -= NEVER_KEPT.keys()
     if "frames" not in kept:
         kept -= _outgrown(theirs, ours)
         if theirs.get("anneal_frames") == theirs["frames"]:

@@ -178,4 +178,5 @@ def logging_steps_to_go(agent: Agent) -> Agent:
         losses = metrics.losses | {TO_GO: state.actor.env.steps_to_go}
         return state, dataclasses.replace(metrics, losses=losses)
 
-    return dataclasses.replace(agent, learn=learn, loss_names=(*agent.loss_names, TO_GO))
+    names = (*agent.loss_names, TO_GO) if agent.loss_names else ()
+    return dataclasses.replace(agent, learn=learn, loss_names=names)

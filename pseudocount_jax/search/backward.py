@@ -253,6 +253,7 @@ def backward(world: OnRoute, config: BackwardConfig) -> Environment:
         render=None,
         draw=None,
         positions=None,
+        measures=None,
     )
 
 

@@ -15,6 +15,7 @@ from pseudocount_jax.envs.atari import EMULATOR_BYTES, STACK
 from pseudocount_jax.envs.base import Demonstration, safe_actions
 from pseudocount_jax.envs.emulator import Emulator, emulator_seeds
 from pseudocount_jax.envs.games import ROOM_BYTE, needs_reset, rom_of
+from pseudocount_jax.errors import InputError
 from pseudocount_jax.search.backward import NEXT_LIFE, NO_START, OnRoute, ends_early
 from pseudocount_jax.search.console import FRAME_SKIP, NUM_ACTIONS, Console
 
@@ -140,6 +141,8 @@ def atari_on_route(
     streams: Sequence[int] | None,
 ) -> OnRoute:
     """`frames` has the action that each frame of the route executed."""
+    for name in config.variation:
+        raise InputError(f"A route is of the game's usual form. Leave out `{name}`.")
     console = Console(rom_of(game), resets := needs_reset(game))
     screen, steps = Screen(console, config.frame_size), math.ceil(len(frames) / FRAME_SKIP)
     seen, lives, rewards = [(console.start, screen(console))], [console.ale.lives()], []

@@ -13,6 +13,7 @@ from pseudocount_jax._common.numerics import saturating_add
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass, strongly_typed, tree_where
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.envs.base import uniform_actions
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.search.base import Entries, Method, Plan, Walks, is_better, reached
 from pseudocount_jax.search.novelty import by_novelty
@@ -190,6 +191,8 @@ def searcher(
 
 
 def as_moves(env: Environment, actions: jax.Array) -> jax.Array:
+    if not (env.has_plain_actions or env.action_size):
+        raise InputError("A search takes no multi-discrete actions. Number their combinations.")
     return actions.astype(jnp.uint8) if 0 < env.num_actions <= 256 else actions
 
 
@@ -198,10 +201,7 @@ def random_actions(
 ) -> jax.Array:
     """[T, N, ...], where each keeps the one before with chance `repeat`, and is else uniform."""
     draw_key, keep_key = jax.random.split(key)
-    if env.action_size:
-        drawn = jax.random.uniform(draw_key, (*shape, env.action_size), jnp.float32, -1, 1)
-    else:
-        drawn = jax.random.randint(draw_key, shape, 0, env.num_actions, jnp.int32)
+    drawn = uniform_actions(draw_key, env, shape)
     keeps = jax.random.uniform(keep_key, shape, jnp.float32) < repeat
     last_drawn = jax.lax.cummax(jnp.where(keeps, 0, jnp.arange(shape[0])[:, None]))
     return drawn[last_drawn, jnp.arange(shape[1])[None]]

@@ -14,7 +14,7 @@ from pseudocount_jax._common.readers import line_of_text
 from pseudocount_jax.errors import InputError, is_from_users_code
 from pseudocount_jax.folder import layout
 from pseudocount_jax.folder.paths import folder_name
-from pseudocount_jax.folder.settings import Stored, method_settings
+from pseudocount_jax.folder.settings import MONITOR, PARTS, Stored, method_settings
 from pseudocount_jax.runs.config import COMMAND_WORDS, GIVEN, titles_by_setting, unused
 from pseudocount_jax.runs.lifecycle import amend_finished, inspected
 from pseudocount_jax.runs.resuming import as_started
@@ -30,7 +30,7 @@ from pseudocount_jax.runs.training.program import share_programs
 from pseudocount_jax.sweeps.job import Runs, packed
 
 _MOST_JOBS = 10_000
-_CHOICES = ("env", "agent", "bonus", "network")
+_CHOICES = (*PARTS, MONITOR)
 _UNLABELLED = ("env", "seeds", "first_seed", "label")
 
 

@@ -58,7 +58,8 @@ class GymnaxWrapper:
                 ).sample,
                 keys[0],
             )
-            example = Transition(example, jax.tree.map(jnp.zeros_like, action), example)
+            action, reward = jax.tree.map(jnp.zeros_like, action), jnp.zeros((), jnp.float32)
+            example = Transition(example, action, example, reward, reward > 0)
         # Far from the numbers by which an environment splits the same key.
         bonus_key = jax.random.fold_in(keys[0], 2**32 - 1)
         bonus_state = self._bonus.init(bonus_key, example, num_envs=self.num_envs)
@@ -93,7 +94,10 @@ class GymnaxWrapper:
         mask = jnp.ones_like(ended) if "final_observation" in info else ~ended
         scored = info.get("final_observation", observations)
         if isinstance(state, TransitionWrapperState):
-            scored = Transition(tree_where(mask, state.observation, scored), actions, scored)
+            # One flag `done` does not tell a truncation apart, but that step is then masked.
+            outcome = jnp.float32(reward), flags[0].astype(bool)
+            before = tree_where(mask, state.observation, scored)
+            scored = Transition(before, actions, scored, *outcome)
         bonus_state, intrinsic, bonus_info = self._bonus.update(
             state.bonus_state, scored, mask, first=state.first
         )

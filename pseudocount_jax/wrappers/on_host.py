@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cloudpickle
 import jax
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +15,7 @@ from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.errors import InputError
 
 _RAGGED = spaces.Sequence | spaces.Graph | spaces.OneOf
+_BY_VALUE = ("_bonus", "bonus_state")
 
 
 class HostedBonus:
@@ -30,6 +32,15 @@ class HostedBonus:
         self._first = np.ones(num_envs, bool)
         self._latest: PyTree = None  # the observations, for a bonus that reads transitions
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process. A bonus is closures, which only cloudpickle can send."""
+        own = {name: value for name, value in vars(self).items() if name != "_update"}
+        return own | {name: cloudpickle.dumps(own.get(name)) for name in _BY_VALUE}
+
+    def __setstate__(self, sent: dict[str, Any]) -> None:
+        vars(self).update(sent | {name: cloudpickle.loads(sent[name]) for name in _BY_VALUE})
+        self._update = jax.jit(self._bonus.update, donate_argnums=0)
+
     def _arrays(self, observations: PyTree) -> PyTree:
         observation_space, _ = self._spaces
         return without_text(_without_ragged(observations, observation_space))
@@ -41,7 +52,8 @@ class HostedBonus:
             _, action_space = self._spaces
             items = observations
             if reads_transitions(self._bonus):
-                items = Transition(items, create_empty_array(action_space), items)
+                outcome = np.zeros(1, np.float32), np.zeros(1, bool)
+                items = Transition(items, create_empty_array(action_space), items, *outcome)
             example = jax.tree.map(lambda leaf: leaf[0], items)
             key = jax.random.key(self._seed)
             self.bonus_state = self._bonus.init(key, example, num_envs=len(self._first))
@@ -55,10 +67,16 @@ class HostedBonus:
         return jax.tree.map(np.array, actions, is_leaf=lambda node: isinstance(node, list))
 
     def _earn(
-        self, actions: PyTree, scored: PyTree, ended: np.ndarray, resetting: np.ndarray
+        self, actions: PyTree, scored: PyTree, outcome: tuple, resetting: np.ndarray
     ) -> np.ndarray:
+        """`outcome` is the reward, terminated and truncated."""
+        reward, terminated, truncated = (np.reshape(part, resetting.shape) for part in outcome)
+        ended = np.logical_or(terminated, truncated)
         if reads_transitions(self._bonus):
-            scored = Transition(_within_episodes(self._latest, scored, resetting), actions, scored)
+            before = _within_episodes(self._latest, scored, resetting)
+            scored = Transition(
+                before, actions, scored, np.float32(reward), terminated.astype(bool)
+            )
         self.bonus_state, intrinsic, _ = self._update(
             self.bonus_state, readable(scored), ~resetting, first=self._first & ~resetting
         )

@@ -25,9 +25,7 @@ class SingleBonusWrapper(HostedBonus, gymnasium.Wrapper):
         actions = _as_batch(self._kept(action))
         observation, reward, terminated, truncated, info = self.env.step(action)
         seen = _as_batch(self._arrays(observation))
-        intrinsic = self._earn(
-            actions, seen, np.array([terminated or truncated]), np.zeros(1, bool)
-        )
+        intrinsic = self._earn(actions, seen, (reward, terminated, truncated), np.zeros(1, bool))
         self._remember(seen)
         info = info | {"extrinsic_reward": reward, "bonus": intrinsic.item()}
         return observation, float(reward) + intrinsic.item(), terminated, truncated, info

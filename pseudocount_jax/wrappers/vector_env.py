@@ -41,7 +41,7 @@ class BonusWrapper(HostedBonus, VectorWrapper):
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
             finals = {at: self._arrays(info["final_obs"][at]) for at in np.flatnonzero(ended)}
             scored = _with_final(seen, finals)
-        intrinsic = self._earn(kept, scored, ended, resetting)
+        intrinsic = self._earn(kept, scored, (reward, terminated, truncated), resetting)
         self._remember(seen)
         everywhere = np.ones(self.num_envs, bool)
         extra = {"extrinsic_reward": np.array(reward), "bonus": intrinsic}

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax._xla.layers import draw_mlp
-from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus, Transition
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, predict_next
 from pseudocount_jax.bonus.learned.encoders import embedding_of, size_of
@@ -38,7 +38,7 @@ class Ensemble:
 def disagreement(
     beta: float | jax.Array = 1.0,
     *,
-    num_actions: int | None = None,
+    num_actions: NumActions | None = None,
     action_size: int | None = None,
     members: int = 5,
     hidden: int = HIDDEN,
@@ -55,7 +55,7 @@ def disagreement(
 
     Args:
         beta: the scale β.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         members: how many forward models there are.
         hidden: the width of each one's hidden layer.
@@ -112,6 +112,7 @@ def disagreement(
             beta=beta,
             batch_size=batch_size,
             actions=actions,
+            scores_outcome=False,
         )
 
     return normalised_if(normalise, at_scale, beta)

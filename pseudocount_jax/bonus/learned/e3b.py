@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
-from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
@@ -19,7 +19,7 @@ from pseudocount_jax.bonus.wrapping import Result
 def e3b(
     beta: float | jax.Array = 1.0,
     *,
-    num_actions: int | None = None,
+    num_actions: NumActions | None = None,
     action_size: int | None = None,
     ridge: float | jax.Array = 0.1,
     normalise: bool = True,
@@ -37,7 +37,7 @@ def e3b(
 
     Args:
         beta: the scale β.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         ridge: λ, the ridge that keeps C invertible.
         normalise: whether to divide by σ.

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
-from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
@@ -18,7 +18,7 @@ from pseudocount_jax.bonus.wrapping import Result
 def icm(
     beta: float | jax.Array = 1.0,
     *,
-    num_actions: int | None = None,
+    num_actions: NumActions | None = None,
     action_size: int | None = None,
     forward_weight: float | jax.Array = 0.2,
     hidden: int = HIDDEN,
@@ -40,7 +40,7 @@ def icm(
 
     Args:
         beta: the scale β.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         forward_weight: the forward model's share of the loss. The inverse model has the rest.
         hidden: the width of each model's hidden layer.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.pytree import pytree_dataclass
-from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.distillation import Errors, distillation
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
@@ -37,7 +37,7 @@ class NGUMemory:
 def ngu(
     beta: float | jax.Array = 1.0,
     *,
-    num_actions: int | None = None,
+    num_actions: NumActions | None = None,
     action_size: int | None = None,
     neighbours: int = 10,
     memory_size: int = 1024,
@@ -56,7 +56,7 @@ def ngu(
 
     Args:
         beta: the scale β. A new state earns some 30β.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         neighbours: how many of the nearest embeddings count.
         memory_size: the steps of each environment that are remembered, at 4 bytes a feature. A

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.numerics import root
-from pseudocount_jax.bonus.actions import Actions
+from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
@@ -20,7 +20,7 @@ from pseudocount_jax.bonus.wrapping import Result
 def ride(
     beta: float | jax.Array = 1.0,
     *,
-    num_actions: int | None = None,
+    num_actions: NumActions | None = None,
     action_size: int | None = None,
     forward_weight: float | jax.Array = 10.0,
     inverse_weight: float | jax.Array = 0.1,
@@ -38,7 +38,7 @@ def ride(
 
     Args:
         beta: the scale β.
-        num_actions: how many discrete actions there are. Or give:
+        num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         forward_weight: the weight of the forward model's loss.
         inverse_weight: the weight of the inverse model's loss.

@@ -19,7 +19,7 @@ from pseudocount_jax.bonus.learned.standardising import Scales, standardised
 from pseudocount_jax.bonus.moments import LARGEST
 from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.transitions import map_observations
-from pseudocount_jax.bonus.wrapping import Result
+from pseudocount_jax.bonus.wrapping import Answer, Result
 
 BATCH_SIZE, LEARNING_RATE = 64, 1e-3
 _MOST_GRADIENT = 40.0
@@ -113,6 +113,7 @@ def learned(
     batch_size: int,
     reads_transitions: bool = True,
     actions: Actions | None = None,
+    scores_outcome: bool = True,
 ) -> Bonus:
     """Each item is read by the model as it stands, which learns after every `batch_size` items."""
     checks.check_non_negative("beta", beta)
@@ -166,10 +167,11 @@ def learned(
         state = LearnedState(learner=learner, queue=queue, memory=memory, scales=scales)
         return state, scaled(reward), info
 
-    def score(state: LearnedState, items: PyTree) -> jax.Array:
+    def score(state: LearnedState, items: PyTree) -> Answer:
         readings = model.read(state.learner, in_deviations(state.scales, shrunk(items)))
         everywhere = jnp.ones(len(jax.tree.leaves(readings)[0]), bool)
-        return scaled(rule.step(state.memory, readings, everywhere, ~everywhere)[1])
+        _, reward, info = rule.step(state.memory, readings, everywhere, ~everywhere)
+        return scaled(reward), info
 
     def scaled(reward: jax.Array) -> jax.Array:
         return jax.lax.stop_gradient(jnp.float32(beta)) * reward
@@ -182,5 +184,6 @@ def learned(
         reads_transitions=reads_transitions,
         actions=actions,
         is_episodic=rule.is_episodic,
+        scores_outcome=scores_outcome,
         largest=LARGEST,
     )

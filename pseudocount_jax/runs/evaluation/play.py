@@ -13,8 +13,7 @@ from tqdm.auto import tqdm
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax._common.readers import count
-from pseudocount_jax.bonus import Transition
-from pseudocount_jax.envs.base import Environment, as_executed
+from pseudocount_jax.envs.base import Environment, transitions_to
 from pseudocount_jax.envs.names import ATARI, names_code, suite_of
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 from pseudocount_jax.folder.files import replacing
@@ -26,6 +25,7 @@ from pseudocount_jax.report.film import save_film
 from pseudocount_jax.report.visits import visits_figure
 from pseudocount_jax.runs.evaluation.trace import traced_bonus
 from pseudocount_jax.runs.evaluation.trained import Trained
+from pseudocount_jax.runs.own_parts.hosting import as_given
 from pseudocount_jax.runs.routes import ROUTE_SETTINGS, from_the_routes_start
 from pseudocount_jax.runs.training.config import configure
 
@@ -94,7 +94,13 @@ def evaluate(
     with tqdm(total=episodes, unit=" episodes", disable=not progress, miniters=0) as bar:
         while playing.any():
             key, action_key = jax.random.split(key)
-            before = timestep.observation
+            before, is_filmed = (
+                timestep.observation,
+                gif and playing[0] and len(screens) < gif_steps,
+            )
+            memory = hidden if trained.hidden_size else None
+            has_extras = is_filmed and config.parts.bonus.factories
+            extras = trained.extras(action_key, before, memory) if has_extras else None
             if trained.hidden_size:
                 actions, hidden = trained.policy(action_key, before, hidden)
             else:
@@ -103,9 +109,10 @@ def evaluate(
             if env.positions:
                 visited.append(np.asarray(env.positions(state))[playing])
             timestep = jax.device_get(timestep)
-            if gif and playing[0] and len(screens) < gif_steps:
+            if is_filmed:
                 screens.append(screen_of(env, state, timestep.observation[0]))
-                transitions = Transition(before, as_executed(actions), timestep.observation)
+                transitions = transitions_to(timestep, before, actions, extras)
+                transitions = as_given(transitions, config.run.legacy)
                 filmed.append(jax.tree.map(lambda leaf: np.asarray(leaf)[0], transitions))
             if (bad := playing & ~np.isfinite(timestep.reward)).any():
                 raise DivergedError(

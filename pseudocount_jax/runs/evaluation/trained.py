@@ -22,7 +22,7 @@ from pseudocount_jax.errors import InputError, RunWarning
 from pseudocount_jax.folder.checkpoints import load_newest
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.positions import failed_positions
-from pseudocount_jax.folder.settings import PARTS, Stored
+from pseudocount_jax.folder.settings import PARTS, Stored, unmonitored
 from pseudocount_jax.parts.fingerprint import OF_SOURCE
 from pseudocount_jax.runs.own_parts.hosting import own_state
 from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
@@ -34,13 +34,14 @@ class Trained:
     """What one seed had learnt at its newest checkpoint.
 
     Attributes:
-        settings: the run's.
+        settings: the run's, but for those of any monitor.
         frame: the seed's frames at that checkpoint.
-        policy: `(key, observations [N, ...]) -> actions [N]`. PPO and A2C sample theirs, and DQN is
-            ε-greedy with its final ε. With `recurrent`, it is
-            `(key, observations, hidden) -> (actions, hidden)`.
+        policy: `(key, observations [N, ...]) -> actions [N]`. PPO and A2C sample theirs, DQN is
+            ε-greedy with its final ε, and any other acts as it last did in training. With a
+            memory, it is `(key, observations, hidden) -> (actions, hidden)`.
+        extras: `(key, observations, hidden or None) -> the extras of a Transition`.
         hidden_size: 0 without a memory. An episode starts with `hidden` zeros [N, hidden_size].
-        params: the network's, which `policy` holds too.
+        params: the network's, or all the state of an agent made by `from_functions`.
         bonus: with `bonus_state`, it takes the environment's observations, or its transitions if
             it is a `TransitionBonus`.
         density: the model inside CTS or PixelCNN, or None. With `density_state`, it takes frames
@@ -51,6 +52,7 @@ class Trained:
     seed: int
     frame: int
     policy: Callable[..., Any] = dataclasses.field(repr=False)
+    extras: Callable[..., Any] = dataclasses.field(repr=False)
     hidden_size: int
     params: PyTree = dataclasses.field(repr=False)
     bonus: Bonus = dataclasses.field(repr=False)
@@ -65,6 +67,7 @@ def load_seed(
     *,
     allow_import: bool = False,
     env: Callable[..., Any] | str | None = None,
+    agent: Callable[..., Any] | str | None = None,
     bonus: Callable[..., Any] | str | None = None,
     network: Callable[..., Any] | str | None = None,
 ) -> Trained:
@@ -74,11 +77,12 @@ def load_seed(
         seed: which of the run's seeds (the first).
         allow_import: import, and so run, each `module:factory` that the folder names.
         env: the run's own factory, so that it need not be imported.
+        agent: likewise.
         bonus: likewise.
         network: likewise.
     """
     folder = user_path("The run's folder", folder).absolute()
-    factories = {"env": env, "bonus": bonus, "network": network}
+    factories = {"env": env, "agent": agent, "bonus": bonus, "network": network}
     stored = Stored.read(folder)
     config = configure(**_allowed_settings(stored, factories, switch("allow_import", allow_import)))
     trained_with = {code for versions in stored.code.values() for code in versions[-1:]}
@@ -94,20 +98,20 @@ def load_seed(
     if seed not in config.seeds:
         raise InputError(f"This run has seeds {config.seeds[0]} to {config.seeds[-1]}, not {seed}.")
     made = config.build_env(config.run.num_envs, config.seeds[:1], None)
-    built = config.build_bonus(made)
-    agent = config.build_agent(made, built, config.build_network(made))
-    shapes = state_shapes(agent)
-    needed = names_within(shapes, agent.learnt_by)  # the optimiser and the replay stay on disk
+    built, torso = config.build_bonus(made), config.build_network(made)
+    learner = config.build_agent(made, built, torso)
+    shapes = state_shapes(learner)
+    needed = names_within(shapes, learner.learnt_by)  # the optimiser and the replay stay on disk
     like = {name: leaf for name, leaf in array_shapes(shapes).items() if name in needed}
     if failed := failed_positions(folder).get(seed):
         say(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
     if not (loaded := load_newest(folder, seed, like)):
         raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
     position, arrays = loaded
-    params, bonus_state = agent.learnt_by(state_from(shapes, jax.device_put(arrays)))
+    params, bonus_state = learner.learnt_by(state_from(shapes, jax.device_put(arrays)))
     if config.parts.bonus.factories:
-        bonus_state = own_state(built, made, bonus_state)
-    if not all_finite(params):
+        bonus_state = own_state(built, config.example(made, torso), made.num_envs, bonus_state)
+    if config.parts.agent.word and not all_finite(params):  # a user's state may rightly hold ∞
         raise InputError(
             f"The last update of seed {seed} left its weights NaN or infinite, so it has no policy."
             " Train again with a lower `learning_rate`."
@@ -117,8 +121,9 @@ def load_seed(
         settings=config.settings(),
         seed=seed,
         frame=position.frame,
-        policy=jax.tree_util.Partial(jax.jit(agent.policy), params),
-        hidden_size=agent.hidden_size,
+        policy=jax.tree_util.Partial(jax.jit(learner.policy), params),
+        extras=jax.tree_util.Partial(jax.jit(learner.extras), params),
+        hidden_size=learner.hidden_size,
         params=params,
         bonus=built,
         bonus_state=bonus_state,
@@ -130,7 +135,7 @@ def load_seed(
 def _allowed_settings(
     folder: Stored, factories: dict[str, Any], allow_import: bool
 ) -> dict[str, Any]:
-    settings = dict(folder.settings)
+    settings = unmonitored(folder.settings)
     settings.pop("cts_backend", None)  # this machine may lack it
     for kind in PARTS:
         stored = settings.get(kind)

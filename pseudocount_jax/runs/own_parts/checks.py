@@ -12,10 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._common.checks import as_results, check_same_types
+from pseudocount_jax._common.checks import as_arrays, as_results, check_same_types
 from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax.agents import Agent, Metrics
 from pseudocount_jax.agents.networks import check_only_params
-from pseudocount_jax.agents.rollout import example_transition
 from pseudocount_jax.bonus import Bonus, Transition
 from pseudocount_jax.bonus.diagnostics import scalars_of
 from pseudocount_jax.bonus.wrapping import reads_transitions
@@ -59,7 +59,8 @@ def _checking(part: Part) -> Iterator[_Calls]:
 def check_env(part: Part, env: Environment, num_envs: int, key: jax.Array) -> PyTree:
     """Call it under `jax.eval_shape`, like the next two. Returns the environment's state."""
     with _checking(part) as call:
-        for name in (*_SIZES, "action_size" if env.action_size else "num_actions"):
+        actions = ["action_size"] if env.action_size else ["num_actions"] * env.has_plain_actions
+        for name in (*_SIZES, *actions):
             if not isinstance(size := getattr(env, name), numbers.Integral) or size < 1:
                 raise InputError(f"Its {name} must be a whole number of at least 1, not {size!r}.")
         if env.num_envs != num_envs:
@@ -81,19 +82,16 @@ def check_env(part: Part, env: Environment, num_envs: int, key: jax.Array) -> Py
 
 
 def check_bonus(
-    part: Part, bonus: Bonus, env: Environment, steps: int, key: jax.Array
+    part: Part, bonus: Bonus, like: Transition, shape: tuple[int, int], key: jax.Array
 ) -> tuple[PyTree, dict[str, jax.Array]]:
-    """Returns the bonus's arrays, and the numbers that it reports."""
-    shape = steps, env.num_envs
-    seen = jnp.zeros((*shape, *env.observation_shape), env.observation_dtype)
-    transitions = Transition(seen, env.zero_actions(*shape), seen)
-    rollout = transitions if reads_transitions(bonus) else seen
+    """For a rollout of `shape`. Returns the bonus's arrays, and the numbers that it reports."""
+    transitions = jax.tree.map(lambda leaf: jnp.zeros((*shape, *leaf.shape), leaf.dtype), like)
+    rollout = transitions if reads_transitions(bonus) else transitions.observation
     one_step = jax.tree.map(lambda leaf: leaf[0], rollout)
     example, flags = jax.tree.map(lambda leaf: leaf[0], one_step), jnp.ones(shape, bool)
     with _checking(part) as call:
         form = "init(key, example, *, num_envs=None)"
-        state = call(form, bonus.init, key, example, num_envs=env.num_envs)
-        state = jax.tree.map(_as_array, state)
+        state = as_arrays("Its state", call(form, bonus.init, key, example, num_envs=shape[1]))
         form = "update_many(state, items, mask=None, *, first=None)"
         returned = call(form, bonus.update_many, state, rollout, flags, first=flags)
         after, reward, info = as_results("update_many", returned, "state", "reward", "info")
@@ -102,10 +100,21 @@ def check_bonus(
         reward = call("query(state, items)", bonus.query, state, one_step)
         _check_array("The reward of query", reward, shape[1:], np.float32)
         if part.factories:  # as the agent will call it
-            in_run = hosted(bonus, env)
-            arrays = in_run.init(key, example_transition(env, seen[0, 0]), num_envs=env.num_envs)
+            in_run = hosted(bonus, shape[1])
+            arrays = in_run.init(key, like, num_envs=shape[1])
             call(form, in_run.update_many, arrays, transitions, flags, first=flags)
         return named_leaves(state), scalars_of(info, shape)
+
+
+def check_agent(part: Part, agent: Agent, key: jax.Array) -> tuple[PyTree, Metrics]:
+    """Returns the agent's arrays, and a step's metrics."""
+    with _checking(part) as call:
+        state = call("init(key)", agent.init, key)
+        after, metrics = as_results(
+            "step", call("step(state)", agent.step, state), "state", "metrics"
+        )
+        check_same_types("The state that step returns", after, state)
+        return named_leaves(state), metrics
 
 
 def check_network(part: Part, network: nn.Module, env: Environment, key: jax.Array) -> None:
@@ -170,12 +179,3 @@ def _kind(array: Any) -> str:
     if not hasattr(array, "shape"):
         return f"a {type(array).__name__}"
     return f"{jnp.result_type(array)}{list(array.shape)}"
-
-
-def _as_array(leaf: Any) -> jax.Array:
-    if not isinstance(leaf, jax.Array | np.ndarray | np.generic | numbers.Number):
-        raise InputError(
-            f"Its state may hold only arrays, in dicts, tuples and JAX's dataclasses, not a"
-            f" {type(leaf).__name__}. Keep anything else in the factory."
-        )
-    return jnp.asarray(leaf)

@@ -5,19 +5,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
+
 from pseudocount_jax._common.readers import Count, choice, count, switch
 from pseudocount_jax._common.settings import settings_of_class
 from pseudocount_jax.agents import Agent
-from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.agents.rollout import example_extras, example_transition
+from pseudocount_jax.bonus import Bonus, Transition, none
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.names import ATARI, MAZE
 from pseudocount_jax.errors import InputError
+from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.settings import FROM_PRESET, FROM_ROUTE, TRAINING
-from pseudocount_jax.parts.agents import AGENTS, network_part
+from pseudocount_jax.parts.agents import AGENTS, agent_part, network_part, read_agent
 from pseudocount_jax.parts.bonuses import BONUSES
 from pseudocount_jax.parts.envs import SUITES, Wanted, env_part, families_of, read_env
 from pseudocount_jax.parts.expressions import bonus_part, read_bonus
-from pseudocount_jax.parts.part import Part
+from pseudocount_jax.parts.part import NO_PART, Part
 from pseudocount_jax.parts.presets import Sourced
 from pseudocount_jax.runs.config import (
     MOST_SEEDS,
@@ -28,7 +33,7 @@ from pseudocount_jax.runs.config import (
     sections_of,
     unused,
 )
-from pseudocount_jax.runs.own_parts.hosting import hosted
+from pseudocount_jax.runs.own_parts.hosting import as_given, hosted
 from pseudocount_jax.runs.routes import (
     ROUTE_SETTINGS,
     along_route,
@@ -37,9 +42,14 @@ from pseudocount_jax.runs.routes import (
     route_file_of,
     with_searchs_env,
 )
+from pseudocount_jax.runs.training.monitoring import monitor_part
 from pseudocount_jax.search.console import FRAME_SKIP
 
-PRESETS = ("quick", "paper")
+PRESETS = ("quick", "large", "paper")
+
+
+def _read_folder(name: str, value: Any) -> str:
+    return str(user_path(f"`{name}`", value).resolve())
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,11 +59,15 @@ class RunSettings(SeedSettings):
     Attributes:
         env: maze, an Atari game such as MontezumaRevenge, a task of gymnax, MiniGrid, DeepMind
             Control, Craftax, navix or xminigrid, or your module:factory.
-        agent: ppo, a2c or dqn.
+        agent: ppo, a2c, dqn, pqn, or your module:factory.
         bonus: the name of one in pc.bonus; your module:factory; or a sum or product of such terms
             as 'episodic(simhash)+normalised(cts)' and 'first_visit(rnd)*e3b'. The default is cts,
             and in grid worlds first_visit.
-        preset: quick suits a laptop; paper is as published.
+        monitor: a bonus that is logged and not paid. Its settings start with monitor, as in
+            `monitor_beta`.
+        preset: quick suits a laptop; large has the batches to fill a GPU; paper is as published.
+        init_from: a run's folder. Each seed starts from the network of the same seed there.
+        init_bonus: with `init_from`, start from that seed's bonus too.
         seeds: how many seeds to train, up to 4,096.
         frames: emulator frames for each seed.
         num_envs: environments of each seed.
@@ -63,9 +77,12 @@ class RunSettings(SeedSettings):
     """
 
     env: Annotated[str, read_env] = MAZE
-    agent: Annotated[str, choice(AGENTS)] = "ppo"
+    agent: Annotated[str, read_agent] = "ppo"
     bonus: Annotated[str, read_bonus] = "cts"
+    monitor: Annotated[str, read_bonus] | None = None
     preset: Annotated[str, choice(PRESETS)] = "quick"
+    init_from: Annotated[str, _read_folder] | None = None
+    init_bonus: bool = False
     seeds: Annotated[int, count(1, 100000)] = 1
     frames: Annotated[int, count(1, 10**12)] = 2_000_000
     num_envs: Count = 16
@@ -88,6 +105,7 @@ class Parts(NamedTuple):
     agent: Part
     network: Part
     bonus: Part
+    monitor: Part
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,9 +160,26 @@ class RunConfig(Config):
         return self.parts.network.build(env, values=self.settings())
 
     def build_agent(self, env: Environment, bonus: Bonus, network: Any) -> Agent:
-        bonus = hosted(bonus, env) if self.parts.bonus.factories else bonus
+        bonus = (
+            hosted(bonus, env.num_envs, self.run.legacy) if self.parts.bonus.factories else bonus
+        )
         agent = self.parts.agent.build(env, bonus, network, values=self.settings())
         return logging_steps_to_go(agent) if FROM_ROUTE in self.values else agent
+
+    def build_monitor(self, env: Environment) -> Bonus | None:
+        return self.parts.monitor.build(env, values=self.settings())
+
+    def example(self, env: Environment, network: Any) -> Transition:
+        """Of what the run's bonus is given. Only a user's can read the agent's extras."""
+        seen, extras = jnp.zeros(env.observation_shape, env.observation_dtype), None
+        if self.parts.bonus.factories:
+            agent = self.parts.agent.build(env, none(), network, values=self.settings())
+
+            def thoughts(key: jax.Array, *inputs: Any) -> Any:
+                return agent.extras(agent.learnt_by(agent.init(key))[0], key, *inputs)
+
+            extras = example_extras(env, thoughts, agent.hidden_size)
+        return as_given(example_transition(env, seen, extras), self.run.legacy)
 
 
 def configure(**given: Any) -> RunConfig:
@@ -160,6 +195,8 @@ def configure(**given: Any) -> RunConfig:
     parts, presets = choose(given)
     of_run, sources = resolved(_OF_RUN, given, presets)
     run = RunSettings(**of_run)
+    if run.init_bonus and not run.init_from:
+        raise InputError("`init_bonus` takes the bonus of another run. Name that in `init_from`.")
     steps = run.frames // (FRAME_SKIP if ATARI in families_of(run.env, parts.env) else 1)
     values, more = resolved(sections_of(parts), given, presets, run.frames, steps)
     for name in sorted(given.keys() - {*of_run, *values, FROM_PRESET}):
@@ -168,7 +205,7 @@ def configure(**given: Any) -> RunConfig:
         if not (owner and run.bonus == "none"):
             raise unused(name, parts, [*of_run, *values], SECTIONS)
         owner.settings[name].read(name, given[name])
-    if "anneal_frames" in parts.agent.settings and 0 < values["anneal_frames"] < run.frames:
+    if parts.agent.word and 0 < values.get("anneal_frames", 0) < run.frames:
         raise InputError(
             f"The learning rate would be 0 after {values['anneal_frames']:,} of the run's"
             f" {run.frames:,} frames. Raise `anneal_frames`, or set it to 0."
@@ -180,20 +217,31 @@ def configure(**given: Any) -> RunConfig:
 
 def choose(given: Mapping[str, Any]) -> tuple[Parts, dict[str, Sourced]]:
     """The parts that `given` names or implies, and what their presets say."""
-    run = RunSettings(**{n: given[n] for n in ("env", "agent", "preset", "legacy") if n in given})
-    env, agent = env_part(run.env, run.legacy), AGENTS[run.agent]
-    words = [run.preset, *families_of(run.env, env), run.agent]
+    choices = ("env", "agent", "monitor", "preset", "legacy")
+    run = RunSettings(**{name: given[name] for name in choices if name in given})
+    env, agent = env_part(run.env, run.legacy), agent_part(run.agent)
+    families = families_of(run.env, env)
+    words = [*["quick"] * (run.preset == "large"), run.preset, *families, agent.word]
     if FROM_ROUTE in given:
         env, words = along_route(run.env, env), [*words, "route"]
-    words += ["recurrent"] * switch("recurrent", given.get("recurrent", False))
+    if agent.word and switch("recurrent", given.get("recurrent", False)):
+        words.append("recurrent")
     # What a preset says for a part of ours is not for a user's setting of the same name.
-    ours = {*vars(run), *agent.settings, *([] if env.factories else env.settings)}
+    ours = {*vars(run), *(agent.settings if agent.word else ())}
+    ours |= set() if env.factories else env.settings.keys()
     presets = {n: v for n, v in (agent.presets(words) | env.presets(words)).items() if n in ours}
-    named = {"bonus": _OF_RUN["the run"]["bonus"], "network": agent.settings["network"]}
+    named = {"bonus": _OF_RUN["the run"]["bonus"]}
+    named |= {"network": agent.settings["network"]} if agent.word else {}
     names, _ = resolved({"the run": named}, given, presets)
-    parts = Parts(env, agent, network_part(names["network"]), bonus_part(names["bonus"]))
+    network = network_part(names["network"]) if agent.word else NO_PART
+    parts = Parts(env, agent, network, bonus_part(names["bonus"]), monitor_part(run.monitor))
+    if env is SUITES[ATARI]:  # these words are so common that a user's own setting may have them
+        taken = {"mode", "difficulty"} & {n for part in parts[1:] for n in part.settings}
+        left = {name: setting for name, setting in env.settings.items() if name not in taken}
+        parts = parts._replace(env=dataclasses.replace(env, settings=left))
     check_names_differ(parts, vars(run))
-    return parts, presets | parts.bonus.presets(words)
+    # The monitor is the same whatever the method.
+    return parts, presets | parts.bonus.presets(words) | parts.monitor.presets(["quick", *families])
 
 
 def setting_names(parts: Parts) -> list[str]:

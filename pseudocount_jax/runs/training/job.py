@@ -16,7 +16,7 @@ from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import Results, layout
 from pseudocount_jax.folder.paths import folder_name, output_folder
 from pseudocount_jax.folder.reader import results_in, unchecked_results
-from pseudocount_jax.folder.settings import FROM_ROUTE
+from pseudocount_jax.folder.settings import FROM_ROUTE, MONITOR
 from pseudocount_jax.folder.writer import NewRows, RunWriter
 from pseudocount_jax.report.curves import curves_figure
 from pseudocount_jax.report.known_world import GAME, known_world
@@ -52,8 +52,8 @@ def train(
         callback: receives each batch of new rows of metrics.csv, as a list of dicts, with the
             seed's `score` added. Each host's callback receives its own seeds.
         **settings: any flag of `pseudocount train`, such as `env="Freeway"`, `seeds=3`,
-            `frames="2M"` or `num_envs=8`. `env`, `bonus` and `network` also take a factory of your
-            own, whose keyword-only arguments are then settings too.
+            `frames="2M"` or `num_envs=8`. `env`, `agent`, `bonus`, `monitor` and `network` also
+            take a factory of your own, whose keyword-only arguments are then settings too.
 
     Raises:
         InputError: before anything is changed.
@@ -65,7 +65,7 @@ def train(
     if not (callback is None or callable(callback)):
         raise InputError(f"`callback` must be a function of a list of rows, not {callback!r}.")
     default = f"runs/{folder_name(f'{asked.run.env}-{asked.run.agent}-{asked.run.bonus}')}"
-    default += "-from-route" * (FROM_ROUTE in asked.values)
+    default += "-from-route" * (FROM_ROUTE in asked.values) + "-tuned" * bool(asked.run.init_from)
     folder = output_folder(default if out is None else out).absolute()
 
     def make_job(run: Run, hosts: Hosts) -> Job:
@@ -132,10 +132,13 @@ class Training(Job):
             run.folder,
             record,
             diagnostics=[
-                *self._program.agent.loss_names,
+                *self._program.loss_names,
+                *[MONITOR] * bool(run.config.run.monitor),
                 *["overflow"] * run.config.can_overflow,
                 *(layout.BONUS_PREFIX + name for name in self._program.scalar_names),
             ],
+            measures=self._program.measure_names,
+            has_coverage=bool(self._program.env.positions or self._program.env.num_rooms),
             has_rooms=self._program.env.num_rooms > 0,
             is_shared=self.hosts.count > 1,
         )

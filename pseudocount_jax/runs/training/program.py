@@ -1,6 +1,7 @@
 """What runs share if they differ only in numbers that set no shape, such as β."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,13 +10,16 @@ import numpy as np
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
-from pseudocount_jax.agents.replay import Replay
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.folder import layout
 from pseudocount_jax.runs.own_parts import checks
+from pseudocount_jax.runs.own_parts.hosting import hosted, hosted_agent
 from pseudocount_jax.runs.own_parts.sight import check_sight
 from pseudocount_jax.runs.states import array_shapes, state_shapes
 from pseudocount_jax.runs.training.config import RunConfig
+from pseudocount_jax.runs.training.monitoring import monitored
+from pseudocount_jax.runs.training.origin import Origin
 from pseudocount_jax.runs.training.route_checks import checked_route
 
 K = TypeVar("K")
@@ -35,6 +39,7 @@ class Made(NamedTuple):
     env: Environment
     network: Any
     bonus: Bonus
+    monitor: Bonus | None
 
 
 class Program:
@@ -49,10 +54,15 @@ class Program:
         self.env = self._made.env
         self._outline = self._check(())
         self.scalar_names = list(self._outline.scalars)
-        self.agent = config.build_agent(self.env, self._made.bonus, self._made.network)
+        self.agent = _agent_of(config, self._made)
         self.shapes = state_shapes(self.agent)
         self.arrays = array_shapes(self.shapes)
-        if config.parts.env.factories and _has_replay(self.shapes):
+        losses = self.agent.loss_names or self._outline.logs
+        self.loss_names = layout.as_columns(config.parts.agent.title, losses)
+        self.measure_names = layout.as_columns(config.run.env, _measures_of(self.env))
+        if config.parts.env.factories and any(
+            name.endswith(".steps.frame") for name in self.arrays
+        ):
             checks.check_frames_are_a_stack(config.parts.env, self.env)
         self.traced = self._traceable()
 
@@ -61,7 +71,16 @@ class Program:
         config, route_file = self.config, self.config.route_file
         if config.parts.env.factories and not (config.has_emulators or config.run.legacy):
             check_sight(config.run.bonus, self.env, config.values)
+        if origin := self.origin:
+            for seed in config.seeds:
+                origin.checked(seed)
         return checked_route(route_file, self.env, config.run.env) if route_file else None
+
+    @functools.cached_property
+    def origin(self) -> Origin | None:
+        """Only a seed that has yet to start needs it."""
+        run = self.config.run
+        return Origin(run, self.agent, self.shapes) if run.init_from else None
 
     def suits(self, config: RunConfig) -> bool:
         if config.has_emulators and config.parts.env.factories:
@@ -83,8 +102,7 @@ class Program:
         made = _make(self.config, seeds, streams) if self.config.has_emulators else self._made
 
         def agent(numbers: Mapping[str, jax.Array]) -> Agent:
-            config, (env, network, bonus) = self._with_numbers(made, numbers)
-            return config.build_agent(env, bonus, network)
+            return _agent_of(*self._with_numbers(made, numbers))
 
         def init(key: jax.Array, numbers: Any = None) -> Numbered:
             return Numbered(numbers, agent(numbers).init(key))
@@ -115,20 +133,38 @@ class Program:
 
     def _check(self, traced: Iterable[str]) -> "_Outline":
         def outline(key: jax.Array, numbers: Mapping[str, jax.Array]) -> _Outline:
-            config, (env, network, bonus) = self._with_numbers(self._made, numbers)
+            config, (env, network, bonus, monitor) = self._with_numbers(self._made, numbers)
             parts, env_state = config.parts, None
             if parts.env.factories and not config.has_emulators:  # those are bound to one seed
                 env_state = checks.check_env(parts.env, env, config.run.num_envs, key)
             if parts.network.factories:
                 checks.check_network(parts.network, network, env, key)
-            steps = config.values["rollout_steps"]
-            return _Outline(env_state, *checks.check_bonus(parts.bonus, bonus, env, steps, key))
+            shape = config.values["rollout_steps"] if parts.agent.word else 2, env.num_envs
+            example = config.example(env, network)
+            if monitor and parts.monitor.factories:
+                checks.check_bonus(
+                    parts.monitor, monitor, example._replace(extras=None), shape, key
+                )
+            return _Outline(env_state, *checks.check_bonus(parts.bonus, bonus, example, shape, key))
 
         def of_two_seeds(numbers: Mapping[str, jax.Array]) -> _Outline:
-            return jax.vmap(outline)(jax.random.split(jax.random.key(0)), numbers)
+            found = jax.vmap(outline)(jax.random.split(jax.random.key(0)), numbers)
+            if not self.config.parts.agent.factories:
+                return found
+            # For one seed, as emulators are bound to theirs.
+            config, made = self._with_numbers(self._made, {n: v[0] for n, v in numbers.items()})
+            agent = config.build_agent(made.env, made.bonus, made.network)
+            state, metrics = checks.check_agent(config.parts.agent, agent, jax.random.key(0))
+            return found._replace(agent_state=state, logs=metrics.losses)
 
         numbers = {name: jax.ShapeDtypeStruct((2,), np.float32) for name in traced}
-        return jax.eval_shape(of_two_seeds, numbers)
+        program, shapes = jax.make_jaxpr(of_two_seeds, return_shape=True)(numbers)
+        if any(isinstance(each, jax.core.Tracer) for each in program.consts):
+            raise InputError(
+                "A function in a part's state holds on to an array that init worked out. Make that"
+                " function, such as an optimiser, in the factory."
+            )
+        return shapes
 
     def _traceable(self) -> list[str]:
         """One that is not declared either way is traced if that works, to the same shapes."""
@@ -156,6 +192,8 @@ class _Outline(NamedTuple):
     env_state: PyTree
     bonus_state: PyTree
     scalars: Mapping[str, jax.Array]
+    agent_state: PyTree = None
+    logs: PyTree = ()
 
 
 def share_programs(configs: Mapping[K, RunConfig]) -> list[tuple[Program, list[K]]]:
@@ -184,15 +222,26 @@ def _make(config: RunConfig, seeds: Sequence[int], streams: Sequence[int] | None
         jax.eval_shape(
             lambda: checks.check_env(config.parts.env, env, config.run.num_envs, jax.random.key(0))
         )
-    return Made(env, config.build_network(env), config.build_bonus(env))
+    return Made(env, config.build_network(env), config.build_bonus(env), config.build_monitor(env))
+
+
+def _agent_of(config: RunConfig, made: Made) -> Agent:
+    env, network, bonus, monitor = made
+    agent = config.build_agent(env, bonus, network)
+    if config.parts.agent.factories or monitor:
+        agent = hosted_agent(agent)
+    if monitor and config.parts.monitor.factories:
+        monitor = hosted(monitor, env.num_envs)
+    return monitored(agent, env, monitor) if monitor else agent
+
+
+def _measures_of(env: Environment) -> list[str]:
+    if not (measures := env.measures):
+        return []
+    return list(jax.eval_shape(lambda: measures(env.reset(jax.random.key(0))[0])))
 
 
 def _types(shapes: PyTree) -> Any:
     return jax.tree.structure(shapes), [
         (leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(shapes)
     ]
-
-
-def _has_replay(shapes: PyTree) -> bool:
-    parts = jax.tree.leaves(shapes, is_leaf=lambda part: isinstance(part, Replay))
-    return any(isinstance(part, Replay) for part in parts)

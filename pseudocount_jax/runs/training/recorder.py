@@ -9,9 +9,10 @@ import jax
 import numpy as np
 
 from pseudocount_jax.agents import Metrics
-from pseudocount_jax.folder.layout import BONUS_PREFIX
+from pseudocount_jax.folder.layout import BONUS_PREFIX, COVERAGE, column_of
 from pseudocount_jax.folder.positions import Position
 from pseudocount_jax.folder.reader import RECENT_EPISODES
+from pseudocount_jax.folder.settings import MONITOR
 from pseudocount_jax.folder.writer import NewRows
 
 
@@ -27,11 +28,12 @@ class Recorder:
         steps_per_row: int,
         can_overflow: bool = False,
         scored_envs: int | None = None,
+        has_coverage: bool = False,
     ) -> None:
         self.position = position
         self._frames, self._scored_envs = frames, scored_envs or math.inf
         self._frames_per_transition = frames_per_transition
-        self._steps_per_row = steps_per_row
+        self._steps_per_row, self._has_coverage = steps_per_row, has_coverage
         self._of_transitions = ["bonus", *["overflow"] * can_overflow]
 
     @property
@@ -65,6 +67,7 @@ class Recorder:
             "return": log.score[log.ended],
             "length": log.length[log.ended],
             "rooms": log.rooms.num_seen[log.ended.nonzero()[:2]],
+            **{column_of(name): each[log.ended] for name, each in (log.measures or {}).items()},
         }
         new = log.rooms.pictured >= 0
         pictures = dict(zip(log.rooms.pictured[new].tolist(), log.rooms.picture[new], strict=True))
@@ -75,9 +78,13 @@ class Recorder:
         scores = position.recent_scores + episodes["return"].tolist()
         position.recent_scores = scores[-RECENT_EPISODES:]
         position.pictured_rooms = sorted({*position.pictured_rooms, *pictures})
-        losses = {name: values[metrics.learnt] for name, values in metrics.losses.items()}
+        if log.cells is not None:
+            cells = np.unique(log.cells[..., 0].astype(np.int64) * 2**32 + log.cells[..., 1])
+            position.cells = sorted({*position.cells, *cells.tolist()})
+        losses = {column_of(name): each[metrics.learnt] for name, each in metrics.losses.items()}
         of_bonus = {name: getattr(metrics, name)[log.valid] for name in self._of_transitions}
         of_bonus |= {BONUS_PREFIX + n: each[log.valid] for n, each in metrics.bonus_scalars.items()}
+        of_bonus |= {} if metrics.monitor is None else {MONITOR: metrics.monitor[log.valid]}
         for name, values in (of_bonus | losses).items():
             total, count = position.sums.get(name, (0, 0))
             values = values[np.isfinite(values)]
@@ -100,13 +107,14 @@ class Recorder:
             "frame": position.frame,
             "score": fmean(position.recent_scores or [math.nan]),
             **({"rooms": rooms} if rooms else {}),
+            **({COVERAGE: len(position.cells) or rooms} if self._has_coverage else {}),
             **means,
         }
 
 
 def _first_fault(metrics: Metrics, frame: np.ndarray, seed: int) -> tuple[int, str] | None:
     """The first step with a number that is not finite, and what to tell the user."""
-    bad_loss = metrics.learnt & ~np.isfinite(metrics.losses["loss"])
+    bad_loss = metrics.learnt & ~np.isfinite(metrics.losses.get("loss", 0))
     is_sound = (np.isfinite(metrics.log.score) & np.isfinite(metrics.bonus)).all(axis=(1, 2))
     for step in np.flatnonzero(bad_loss | ~is_sound).tolist():
         # A bad reward or bonus spoils the loss too, so those come first.

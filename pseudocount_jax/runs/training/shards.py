@@ -136,7 +136,7 @@ class ShardMaker:
         def starting(agent: Agent, share: Share) -> Callable[[], Numbered]:
             device, trials = share
             seeds, numbers = jax.device_put(self._seeds_and_numbers(trials), device)
-            if any(trial.position.frame for trial in trials):
+            if self._program.config.run.init_from or any(t.position.frame for t in trials):
                 arrays = map(self._arrays, trials)
                 states = stored.stack_states(self._program.shapes, arrays, len(trials), device)
                 resumed = jax.device_put(jax.vmap(agent.resume)(Numbered(numbers, states)), device)
@@ -169,10 +169,14 @@ class ShardMaker:
         if position.frame and not position.failure:
             _, arrays = load_checkpoint(folder, trial.seed, position.frame, self._program.arrays)
             return arrays
-        # A failed seed only keeps its place.
-        return stored.arrays_of_seed(
-            self._start_any_seed(*self._seeds_and_numbers([trial])).state, 0
-        )
+        fresh = self._start_any_seed(*self._seeds_and_numbers([trial])).state
+        arrays = stored.arrays_of_seed(fresh, 0)
+        if not position.failure and (
+            origin := self._program.origin
+        ):  # else it only keeps its place
+            position.started_from, carried = origin.load(trial.seed)
+            arrays |= carried
+        return arrays
 
     def _shard(self, trials: list[Trial], states: Numbered, compiled: Advance) -> Shard:
         program, run = self._program, self._program.config.run
@@ -184,6 +188,7 @@ class ShardMaker:
                 steps_per_row=self._steps_per_row,
                 can_overflow=program.config.can_overflow,
                 scored_envs=program.config.scored_envs,
+                has_coverage=trial.run.writer.has_coverage,
             )
             for trial in trials
         ]
