@@ -32,6 +32,7 @@ SLOW_COMMANDS = {
     "sweeps.md",
     "training.md",
     "tutorial.md",
+    "write-an-agent.md",
 }
 OF_CI = ("python3", "source", "pip", "pytest", "sphinx-build")
 EXTRAS = {
@@ -40,7 +41,7 @@ EXTRAS = {
     "gymnasium": "gymnasium",
     **{
         name: f"(?i)(import|from|env) {name}"
-        for name in ("brax", "craftax", "navix", "pgx", "xminigrid")
+        for name in ("brax", "craftax", "flashbax", "navix", "pgx", "xminigrid")
     },
 }
 

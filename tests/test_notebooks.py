@@ -20,6 +20,7 @@ NOTEBOOKS = {
     ),
     "5_your_own_bonus": ("FRAMES, BETAS = 4000, [0.3, 1]", 2),
     "6_search": ("SEEDS, FRAMES = 1, 400", 2),
+    "7_a_small_paper": ("SEEDS, FRAMES, SIZES = 1, 1000, [4]", 2),
 }
 
 

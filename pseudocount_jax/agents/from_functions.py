@@ -181,7 +181,7 @@ def from_functions(
 
 def as_rollout(played: Play, bonus: jax.Array) -> Rollout:
     return Rollout(
-        **played.transitions(played.extras.extras)._asdict(),
+        **vars(played.transitions(played.extras.extras)),
         bonus=bonus,
         truncated=played.outcome.truncated,
         mask=played.valid,

@@ -1,12 +1,14 @@
 """The interface that every bonus has, whether it reads observations or transitions."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import jax
 from jax.typing import ArrayLike
 
 from pseudocount_jax._common.pytree import PyTree
+from pseudocount_jax._common.serialization import register_with_flax
 
 
 class Init(Protocol):
@@ -50,8 +52,12 @@ class Bonus(NamedTuple):
     update_many: Update
 
 
-class Transition(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Transition:
     """What was done, and what came of it. Both observations belong to one episode.
+
+    It unpacks as the (s, a, s′) that every transition has.
 
     Attributes:
         observation: what the action was chosen from.
@@ -68,6 +74,18 @@ class Transition(NamedTuple):
     reward: PyTree = None
     terminated: PyTree = None
     extras: PyTree = None
+
+    def __getitem__(self, index: int | slice) -> PyTree:
+        return (self.observation, self.action, self.next_observation)[index]
+
+    def __iter__(self) -> Iterator[PyTree]:
+        return iter(self[:])
+
+    def _replace(self, **fields: PyTree) -> "Transition":
+        return dataclasses.replace(self, **fields)
+
+
+register_with_flax(Transition)
 
 
 class TransitionBonus(Bonus):

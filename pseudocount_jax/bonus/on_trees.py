@@ -66,7 +66,7 @@ def on_trees(
     def arrays(items: Any, rank: int, used: Any) -> PyTree:
         if not reads_transitions:
             return _as_arrays(name, items)
-        before, action, after, *_ = checked(items)
+        before, action, after = checked(items)
         before, after = _as_arrays(name, before), _as_arrays(name, after)
         return Transition(before, actions and actions.checked(action, rank, used), after)
 

@@ -57,6 +57,6 @@ def checked(transitions: Any) -> Transition:
 
 
 def map_observations(function: Callable[[PyTree], PyTree], steps: Transition) -> Transition:
-    before, _, after, *_ = checked(steps)
+    before, _, after = checked(steps)
     after = None if after is None else function(after)
     return steps._replace(observation=function(before), next_observation=after)

@@ -199,3 +199,16 @@ def test_a_resumed_environment_starts_with_a_reset_step_on_other_streams():
         return first.observation
 
     assert not np.array_equal(frames(0), frames(2**40))
+
+
+def test_a_mode_a_difficulty_and_the_full_action_set_reach_the_emulator():
+    def start(**settings):
+        env = pc.envs.atari("SpaceInvaders", 1, pc.envs.AtariConfig(noop_max=1, **settings))
+        state, _ = env.step(env.reset(KEY)[0], np.array([env.num_actions - 1]))
+        return env.num_actions, state.ram.tobytes()
+
+    sizes, memories = zip(start(), start(mode=5), start(difficulty=1), strict=True)
+    assert (sizes, len(set(memories))) == ((6, 6, 6), 3)
+    assert start(full_action_space=True)[0] == 18
+    with pytest.raises(pc.InputError, match="Pong cannot be played with `mode=9`"):
+        pc.envs.atari("Pong", 1, pc.envs.AtariConfig(mode=9))

@@ -91,6 +91,9 @@ def test_craftax(game):
             _, state, reward, done, _ = theirs.step(key, state, actions[start + length, 0], params)
             score, length = score + float(reward), length + 1
         assert (score, length, length < 150) == episode
+        logged = env.measures(jax.tree.map(lambda leaf: leaf[start + length], states))  # noqa: B023
+        assert [each.item() for each in logged.values()].count(True) == state.achievements.sum()
+        assert logged["achievement/collect_sapling"] == state.achievements[3]
     assert steps.reward.any()
     assert steps.last.sum() >= 3
 

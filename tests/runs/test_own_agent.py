@@ -164,3 +164,28 @@ def test_the_large_preset_has_the_papers_batches():
     pytest.importorskip("envpool")
     assert (batch("pqn"), batch("ppo")) == ([128, 32, 2, 32], [128, 128, 4, 4])
     assert configure(preset="large").values["beta"] == configure().values["beta"]
+
+
+def test_a_setting_of_the_users_keeps_the_name_that_atari_has_too():
+    pytest.importorskip("envpool")
+    config = configure(env="Pong", bonus=lambda env, *, mode="calm": pc.bonus.none())
+    assert config.values["mode"] == "calm"
+    assert config.build_env(1, [0], None).num_actions == 6
+
+
+def test_seeds_of_a_users_agent_share_a_pool_of_emulators_and_can_start_from_another_run(tmp_path):
+    pytest.importorskip("envpool")
+    settings = SMALL | {"env": "MiniGrid-Empty-5x5-v0", "agent": tabular, "bonus": "none"}
+    settings |= {"seeds": 3, "frames": 300, "monitor": "first_visit"}
+    first = pc.runs.train(**settings, out=tmp_path / "first")
+    tuned = pc.runs.train(**settings, init_from=first.folder, out=tmp_path / "tuned")
+    assert first.metrics["coverage"].max() <= 9 >= tuned.metrics["coverage"].max() > 3
+
+
+def test_coverage_counts_each_cell_once_with_the_start():
+    pytest.importorskip("gymnax")
+    env = pc.envs.gymnax("DeepSea-bsuite", 64, pc.envs.GymnaxConfig(deep_sea_size=3))
+    agent = tabular(env, pc.bonus.none())
+    cells = jax.jit(lambda key: agent.act(agent.init(key))[1].log.cells)(jax.random.key(0))
+    assert np.unique(cells.reshape(-1, 2), axis=0).tolist() == np.argwhere(np.tri(3)).tolist()
+    assert not cells[0, :, 0].any()

@@ -4,7 +4,10 @@ An observation is 10 × its episode + its step, and episodes have two steps. The
 truncated in turn, and action n is the nth that is really taken.
 """
 
+import multiprocessing
+import operator
 import types
+from concurrent.futures import ProcessPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -121,6 +124,43 @@ def test_the_gymnax_wrapper(values, kind):
         paid.append(reward)
     assert 3 + len(rest) == values
     check(paid, kind, TABLE if values == 6 else TABLE[::2])  # five lose the last observation
+
+
+def outcome_teller():
+    return pc.bonus.from_step(
+        lambda key, example, num_envs: example.reward,
+        lambda total, steps, *_: (total + steps.reward.sum(), 10.0 * steps.terminated, None),
+    )
+
+
+def test_the_wrappers_tell_the_reward_and_a_termination():
+    gym, gymnax = pytest.importorskip("gymnasium"), pytest.importorskip("gymnax")
+    paying = gym.wrappers.TransformReward(steps_env()(), lambda _: 0.5)
+    env, paid = pc.wrappers.gymnasium(paying, outcome_teller()), []
+    for _ in range(2):  # which terminates, and then is cut short
+        env.reset()
+        paid += [env.step(0)[1] for _ in range(2)]
+    assert (paid, env.bonus_state) == ([0.5, 10.5, 0.5, 0.5], 2)
+
+    pole, params = gymnax.make("CartPole-v1")
+    envs = pc.wrappers.gymnax(pole, outcome_teller(), 2)
+    push = jax.jit(lambda state: envs.step(KEY, state, jnp.ones(2, int), params))
+    state, ends = envs.reset(KEY, params)[1], 0
+    for _ in range(12):
+        _, state, _, terminated, _, info = push(state)
+        ends += terminated.sum()
+        assert (info["bonus"] == 10 * terminated).all()
+    assert (ends, state.bonus_state) == (2, 24)
+
+
+def test_a_gymnasium_wrapper_goes_on_in_another_process_from_where_it_was():
+    gym = pytest.importorskip("gymnasium")
+    env = pc.wrappers.gymnasium(gym.make("CartPole-v1"), pc.bonus.simhash(bits=2, table_size=64))
+    env.reset(seed=0)
+    env.step(0)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        there = process.submit(operator.methodcaller("step", 0), env).result()
+    assert there[1] == env.step(0)[1] != 1
 
 
 @KINDS

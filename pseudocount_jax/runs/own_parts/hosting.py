@@ -20,7 +20,7 @@ from pseudocount_jax.runs.states import named_leaves, state_shapes
 
 def as_given(steps: Transition, legacy: bool) -> Transition:
     """A legacy run's bonus may have stored whole transitions, which had three fields."""
-    return Transition(*steps[:3]) if legacy else steps
+    return Transition(*steps) if legacy else steps
 
 
 def hosted(bonus: Bonus, num_envs: int, legacy: bool = False) -> TransitionBonus:

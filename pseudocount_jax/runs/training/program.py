@@ -12,6 +12,7 @@ from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.runs.own_parts import checks
 from pseudocount_jax.runs.own_parts.hosting import hosted, hosted_agent
