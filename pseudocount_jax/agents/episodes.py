@@ -9,6 +9,7 @@ from pseudocount_jax._common.numerics import saturating_add
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax.agents.rooms import Atlas, RoomLog, add_visits, start_atlas
 from pseudocount_jax.envs import Environment, TimeStep
+from pseudocount_jax.envs.base import read_from
 
 
 @pytree_dataclass
@@ -47,13 +48,12 @@ def start_scorecard(env: Environment, timestep: TimeStep) -> Scorecard:
 
 def with_facts(env: Environment, log: EpisodeLog, before: PyTree, after: PyTree) -> EpisodeLog:
     """From the environment's states."""
-    if env.positions:
-        left, reached = (env.positions(state).astype(jnp.int32) for state in (before, after))
-        left = jnp.where(log.valid[:, None], left, reached)
-        log = dataclasses.replace(log, cells=jnp.stack([left, reached], axis=1))
-    if env.measures:
-        log = dataclasses.replace(log, measures=jax.tree.map(jnp.float32, env.measures(after)))
-    return log
+    left, reached = (read_from(state, env.positions) for state in (before, after))
+    if reached is not None:
+        cells = jnp.stack([jnp.where(log.valid[:, None], left, reached), reached], axis=1)
+        log = dataclasses.replace(log, cells=cells.astype(jnp.int32))
+    measures = jax.tree.map(jnp.float32, read_from(after, env.measures))
+    return dataclasses.replace(log, measures=measures)
 
 
 def add_step(card: Scorecard, timestep: TimeStep) -> tuple[Scorecard, EpisodeLog]:

@@ -59,7 +59,7 @@ class Rollout:
 
 
 @pytree_dataclass
-class FunctionsState:
+class AgentState:
     params: PyTree  # the state that `init` made
     actor: ActorState
     key: jax.Array
@@ -138,23 +138,23 @@ def from_functions(
         takes_turns = tree_bytes(state) <= MOST_BYTES_IN_TURN if in_turn is None else in_turn
         return functools.partial(in_turn_on_cpu(function) if takes_turns else function, state)
 
-    def start(key: jax.Array) -> FunctionsState:
+    def start(key: jax.Array) -> AgentState:
         key, own_key, actor_key = jax.random.split(key, 3)
         state = in_turn_on_cpu(own_start)(own_key)
         actor = start_actor(env, bonus, actor_key, hidden_size, functools.partial(extras, state))
-        return FunctionsState(params=state, actor=actor, key=key)
+        return AgentState(params=state, actor=actor, key=key)
 
-    def play_rollout(state: FunctionsState) -> tuple[FunctionsState, Play]:
+    def play_rollout(state: AgentState) -> tuple[AgentState, Play]:
         _, act_key, _ = jax.random.split(state.key, 3)
         actor, played = play(env, for_seeds(decide, state.params), state.actor, act_key, steps)
         return dataclasses.replace(state, actor=actor), played
 
-    def learn_rollout(state: FunctionsState, played: Play) -> tuple[FunctionsState, Metrics]:
+    def learn_rollout(state: AgentState, played: Play) -> tuple[AgentState, Metrics]:
         key, _, learn_key = jax.random.split(state.key, 3)
         actor, scored = with_bonus(bonus, state.actor, played, played.extras.extras)
         rollout = as_rollout(played, scored.bonus)
         own, logs = for_seeds(learn_from, state.params)(learn_key, rollout)
-        state = FunctionsState(params=own, actor=actor, key=key)
+        state = AgentState(params=own, actor=actor, key=key)
         return state, scored.metrics(logs, learnt=jnp.array(True))
 
     def policy(state: PyTree, key: jax.Array, seen: jax.Array, hidden: Any = None) -> Any:

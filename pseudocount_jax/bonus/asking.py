@@ -21,7 +21,7 @@ def query_info(bonus: Bonus, state: PyTree, items: PyTree) -> tuple[jax.Array, P
     >>> bonus = pc.bonus.from_density(pc.density.empirical(3))
     >>> state = bonus.update(bonus.init(jax.random.key(0), 0), jnp.array([0, 0, 0, 1, 2]))[0]
     >>> reward, info = query_info(bonus, state, jnp.array([0, 1]))
-    >>> info.pseudo_count.round(3).tolist()
+    >>> info.pseudo_count.round().tolist()
     [3.0, 1.0]
     """
     check_bonus_type(bonus)

@@ -139,6 +139,17 @@ class Environment:
         return np.dtype(np.uint8 if self.has_frames else np.float32)
 
 
+def read_from(state: PyTree, reader: Callable[[PyTree], PyTree] | None) -> PyTree:
+    """An environment's `positions` or `measures`, or None if it does not know them.
+
+    One that wraps another in a state of its own inherits readers that cannot read that.
+    """
+    try:
+        return reader(state) if reader else None
+    except AttributeError:
+        return None
+
+
 def first_timestep(observation: jax.Array) -> TimeStep:
     nowhere = jnp.zeros(len(observation), bool)
     return TimeStep(

@@ -138,6 +138,8 @@ def from_functions(
         return draw(jax.tree.map(lambda leaf: leaf[0], state.inner)) if draw else None
 
     shape = jax.eval_shape(lambda: reset_one(jax.random.key(0))[1]).shape
+    if measures:  # so that a fault in it shows now
+        jax.eval_shape(lambda: measures(reset_one(jax.random.key(0))[0]))
     env = Environment(
         reset=reset_all,
         step=step_all,

@@ -106,6 +106,8 @@ def compare(
     if baselines is None and not measure.is_a_score:
         scales, source = dict.fromkeys(map(game_key, by_game), (0.0, 1.0)), ""
     comparison = compare_trials(by_game, present, at, scales, notes, measure)
+    for table in () if source else (comparison.scores, comparison.summary):
+        table["normalised"] = math.nan
     notes += notes_on_changed_code(runs) + notes_on_tasks(runs)
     points = tuning.grid_points(methods)
     best, picks = tuning.best_settings(comparison.scores, points, tuning_seeds, notes, measure.sign)

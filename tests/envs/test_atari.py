@@ -204,8 +204,8 @@ def test_a_resumed_environment_starts_with_a_reset_step_on_other_streams():
 def test_a_mode_a_difficulty_and_the_full_action_set_reach_the_emulator():
     def start(**settings):
         env = pc.envs.atari("SpaceInvaders", 1, pc.envs.AtariConfig(noop_max=1, **settings))
-        state, _ = env.step(env.reset(KEY)[0], np.array([env.num_actions - 1]))
-        return env.num_actions, state.ram.tobytes()
+        steps = play(env, np.full((1, 60, 1), env.num_actions - 1))
+        return env.num_actions, steps.observation.tobytes()
 
     sizes, memories = zip(start(), start(mode=5), start(difficulty=1), strict=True)
     assert (sizes, len(set(memories))) == ((6, 6, 6), 3)

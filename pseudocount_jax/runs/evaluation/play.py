@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax._common.readers import count
-from pseudocount_jax.envs.base import Environment, transitions_to
+from pseudocount_jax.envs.base import Environment, read_from, transitions_to
 from pseudocount_jax.envs.names import ATARI, names_code, suite_of
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 from pseudocount_jax.folder.files import replacing
@@ -106,8 +106,8 @@ def evaluate(
             else:
                 actions = trained.policy(action_key, before)
             state, timestep = step(state, actions)
-            if env.positions:
-                visited.append(np.asarray(env.positions(state))[playing])
+            if (cells := read_from(state, env.positions)) is not None:
+                visited.append(np.asarray(cells)[playing])
             timestep = jax.device_get(timestep)
             if is_filmed:
                 screens.append(screen_of(env, state, timestep.observation[0]))

@@ -138,7 +138,7 @@ class Training(Job):
                 *(layout.BONUS_PREFIX + name for name in self._program.scalar_names),
             ],
             measures=self._program.measure_names,
-            has_coverage=bool(self._program.env.positions or self._program.env.num_rooms),
+            has_coverage=self._program.has_coverage,
             has_rooms=self._program.env.num_rooms > 0,
             is_shared=self.hosts.count > 1,
         )

@@ -12,6 +12,7 @@ from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.agents import Agent, Metrics
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.envs.base import read_from
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
 from pseudocount_jax.runs.own_parts import checks
@@ -60,7 +61,9 @@ class Program:
         self.arrays = array_shapes(self.shapes)
         losses = self.agent.loss_names or self._outline.logs
         self.loss_names = layout.as_columns(config.parts.agent.title, losses)
-        self.measure_names = layout.as_columns(config.run.env, _measures_of(self.env))
+        cells, measures = _known_of(self.env)
+        self.has_coverage = cells is not None or self.env.num_rooms > 0
+        self.measure_names = layout.as_columns(config.run.env, measures or ())
         if config.parts.env.factories and any(
             name.endswith(".steps.frame") for name in self.arrays
         ):
@@ -236,10 +239,14 @@ def _agent_of(config: RunConfig, made: Made) -> Agent:
     return monitored(agent, env, monitor) if monitor else agent
 
 
-def _measures_of(env: Environment) -> list[str]:
-    if not (measures := env.measures):
-        return []
-    return list(jax.eval_shape(lambda: measures(env.reset(jax.random.key(0))[0])))
+def _known_of(env: Environment) -> list[PyTree]:
+    """The shapes of its positions and its measures."""
+
+    def read() -> list[PyTree]:
+        state, _ = env.reset(jax.random.key(0))
+        return [read_from(state, reader) for reader in (env.positions, env.measures)]
+
+    return jax.eval_shape(read) if env.positions or env.measures else [None, None]
 
 
 def _types(shapes: PyTree) -> Any:
