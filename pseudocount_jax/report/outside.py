@@ -34,7 +34,7 @@ def read_results(source: Any, label: str | None, notes: list[str]) -> list[Resul
     path = Path("the DataFrame") if is_frame else Path(str(source)).expanduser()
     try:
         rows = _checked(
-            _of_frame(source) if is_frame else _of_file(read_cells(path, _is_header, _role))
+            _of_frame(source) if is_frame else _of_file(read_cells(path, _is_header, _key))
         )
     except (OSError, ValueError) as error:
         raise InputError(
@@ -71,17 +71,29 @@ def is_outside(run: Results) -> bool:
     return _UNKNOWN.items() <= run.settings.items()
 
 
-def _role(name: str) -> str:
-    roles = (role for role, names in _ALSO_CALLED.items() if re.fullmatch(names, key_of(name)))
-    return next(roles, column_of(tidied(name)))
+def _key(name: object) -> str:
+    return column_of(key_of(str(name)))
+
+
+def _with_our_names(rows: pd.DataFrame) -> pd.DataFrame:
+    """Another usual name stands in for one that is missing."""
+    for role, others in _ALSO_CALLED.items():
+        found = [name for name in rows if re.fullmatch(others, name.replace("_", " "))]
+        if role not in rows and not (role == "return" and "score" in rows):
+            if found[1:]:
+                raise ValueError(f"{found[0]!r} or {found[1]!r} could be the {role}. Rename one")
+            rows = rows.rename(columns=dict.fromkeys(found, role))
+    return rows
 
 
 def _is_header(names: list[str]) -> bool:
-    return len({*_NAMES, "frame"} & {*map(_role, names)}) > 1
+    pattern = "|".join([*_ALSO_CALLED, *_ALSO_CALLED.values()])
+    return sum(bool(re.fullmatch(pattern, key_of(name))) for name in names) > 1
 
 
 def _of_file(table: Cells) -> pd.DataFrame:
     """A further column is kept if it holds numbers."""
+    table = dataclasses.replace(table, text=_with_our_names(table.text))
     rows = table.text.copy()
     for name in rows.columns.difference(_NAMES):
         try:
@@ -94,11 +106,10 @@ def _of_file(table: Cells) -> pd.DataFrame:
 
 
 def _of_frame(given: pd.DataFrame) -> pd.DataFrame:
-    rows = given.reset_index(drop=not any(given.index.names)).rename(
-        columns=lambda n: _role(str(n))
-    )
+    rows = given.reset_index(drop=not any(given.index.names)).rename(columns=_key)
     if len(twice := rows.columns[rows.columns.duplicated()]):
         raise ValueError(f"it has two columns {twice[0]!r}")
+    rows = _with_our_names(rows)
     names = rows.filter(_NAMES).astype(object).map(lambda c: "" if pd.isna(c) else tidied(str(c)))
     needed = rows.filter(["frame", "return", "score"]).apply(pd.to_numeric)
     return rows.select_dtypes(["number", "bool"]).astype(float).assign(**names, **needed)

@@ -100,7 +100,7 @@ def test_our_own_episodes_as_a_table_give_our_own_numbers(tmp_path, metric):
     returns = np.random.default_rng(0).integers(-9, 3, (3, 200)).tolist()
     run = write_run(tmp_path / "run", returns, env="MontezumaRevenge", label="ours")
     table = pd.read_csv(run / "episodes.csv").sample(frac=1, random_state=0).sort_values("seed")
-    table = table.assign(game="ALE/montezuma_revenge-v5", method="theirs")
+    table = table.assign(game="ALE/montezuma_revenge-v5", method="theirs", steps=3, reward=7)
     ours, theirs = compare(run, table, metric=metric).summary.to_dict("records")
     assert ours | {"method": "theirs", "rooms": 0} == pytest.approx(theirs | {"rooms": 0})
 
@@ -119,6 +119,7 @@ def test_a_file_as_a_spreadsheet_saves_it_and_a_curve_that_is_already_averaged(t
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
+        ("game,method,seed,step,timestep,return\nPong,a,0,1,4,1", "could be the frame"),
         ("game,method,frame,return\nPong,a,1,1", "no column 'seed'"),
         ("game,method,seed,frame,return\nPong,a,0,1,1\nPong,a,0,2,", "row 3 has no return"),
         ("game,method,seed,frame,return\nPong,a,0,1,high", "in row 2"),
