@@ -28,6 +28,7 @@ SLOW_COMMANDS = {
     "environments.md",
     "long-runs.md",
     "own-parts.md",
+    "potential.md",
     "search.md",
     "sweeps.md",
     "training.md",

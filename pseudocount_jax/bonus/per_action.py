@@ -65,12 +65,12 @@ def per_action(bonus: Bonus, num_actions: int) -> TransitionBonus:
         return chosen(jax.vmap(lambda copy: ask_of(bonus)(copy, steps.observation))(copies), taken)
 
     def chosen(answers: Any, taken: jax.Array) -> Answer:
-        """An action out of range earns NaN."""
+        """An action out of range reads past the copies, which gives NaN."""
+        rows = jnp.where(actions.are_in_range(taken), taken, actions.size)[None]
 
         def pick(leaf: jax.Array) -> jax.Array:
-            if leaf.shape[1:] != taken.shape:
-                return leaf
-            return jnp.take_along_axis(leaf, taken[None], 0, wrap_negative_indices=False)[0]
+            is_for_each = leaf.shape[1:] == taken.shape
+            return jnp.take_along_axis(leaf, rows, axis=0)[0] if is_for_each else leaf
 
         return jax.tree.map(pick, tuple(answers))
 

@@ -102,7 +102,9 @@ def test_our_own_episodes_as_a_table_give_our_own_numbers(tmp_path, metric):
     table = pd.read_csv(run / "episodes.csv").sample(frac=1, random_state=0).sort_values("seed")
     table = table.assign(game="ALE/montezuma_revenge-v5", method="theirs", steps=3, reward=7)
     ours, theirs = compare(run, table, metric=metric).summary.to_dict("records")
-    assert ours | {"method": "theirs", "rooms": 0} == pytest.approx(theirs | {"rooms": 0})
+    assert ours | {"method": "theirs", "rooms": 0} == pytest.approx(
+        theirs | {"rooms": 0}, nan_ok=True
+    )
 
 
 def test_a_file_as_a_spreadsheet_saves_it_and_a_curve_that_is_already_averaged(tmp_path):

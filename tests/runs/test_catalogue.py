@@ -73,6 +73,7 @@ def test_a_gymnax_run_on_the_bonus_alone_keeps_the_score_and_resumes_to_the_byte
     assert (played.bonus > 0).all()
 
 
+@pytest.mark.slow
 def test_learned_bonuses_on_continuous_actions_resume_to_the_byte_and_tell_of_a_full_memory(
     tmp_path, capsys
 ):
