@@ -73,7 +73,7 @@ def commands(page):
         if Path(program).name == "pseudocount":
             smaller = REDUCED[arguments[0]] + ["--tuning-seeds=1"] * ("--tuning-seeds" in arguments)
             # A route is longer than these episodes, and a user's environment sets its own limit.
-            if re.search(r"--from-route|--env \w+:", line):
+            if re.search(r"--from-route|--(env|agent) \w+:", line):
                 smaller = SMALL_RUN[:-1]
             yield [
                 *arguments,
