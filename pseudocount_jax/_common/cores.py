@@ -2,12 +2,13 @@
 
 import contextlib
 import contextvars
+import functools
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pseudocount_jax._common.readers import count
 
@@ -40,3 +41,9 @@ def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
         return [calls[0]()]
     with ThreadPoolExecutor(len(calls)) as threads:
         return list(threads.map(operator.call, calls))
+
+
+def compiled_side_by_side(lowered: Iterable[Any], sharers: int) -> list[Any]:
+    """Programs that so many threads will run at once."""
+    options = ON_ONE_CORE if sharers > 1 else None
+    return side_by_side([functools.partial(each.compile, options) for each in lowered])

@@ -20,6 +20,7 @@ from pseudocount_jax.agents.returns import generalised_advantages, masked_mean
 from pseudocount_jax.agents.rollout import clipped, game_reward
 from pseudocount_jax.agents.schedules import StepCount, annealing_factor, exploration_rate
 from pseudocount_jax.bonus import Bonus
+from pseudocount_jax.bonus.building import in_one_row
 from pseudocount_jax.envs import Environment
 
 
@@ -130,8 +131,7 @@ def pqn(
         final_value = q_function(state.params, rollout.next_observation[-1]).max(axis=1)
         target = q_lambda_targets(config, rollout, final_value)
         samples = tuple(
-            part.reshape(size, *part.shape[2:])
-            for part in (rollout.observation, rollout.action, target, rollout.mask)
+            map(in_one_row, (rollout.observation, rollout.action, target, rollout.mask))
         )
         order = shuffled_rows(key, size, config.epochs, config.minibatches)
         state, losses = jax.lax.scan(functools.partial(update, samples), state, order)

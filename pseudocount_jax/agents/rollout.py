@@ -108,8 +108,10 @@ def rollout_bytes(env: Environment, steps: int) -> int:
 
 
 def example_transition(
-    env: Environment, observation: jax.Array, extras: PyTree = None
+    env: Environment, observation: jax.Array | None = None, extras: PyTree = None
 ) -> Transition:
+    if observation is None:
+        observation = jnp.zeros(env.observation_shape, env.observation_dtype)
     nothing = jnp.zeros((), jnp.float32)
     return Transition(observation, env.zero_actions(), observation, nothing, nothing > 0, extras)
 

@@ -86,6 +86,7 @@ def refusing_categories(name: str, bonus: Bonus, merges: Callable[[jax.Array], A
         answer = ask_of(bonus)(state, seen)
         if not may_be_grids(seen, 1):
             return answer
-        return jax.tree.map(lambda leaf: jnp.where(refused(seen, 1), jnp.nan, leaf), answer)
+        are_grids = refused(seen, 1)
+        return jax.tree.map(lambda leaf: jnp.where(are_grids, jnp.nan, leaf), answer)
 
     return with_both_updates(init, learn, ask)

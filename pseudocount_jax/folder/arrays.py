@@ -1,8 +1,9 @@
 """Named arrays as an orbax checkpoint, which one host writes or reads without the others."""
 
+import contextlib
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,21 +83,25 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def load_arrays(path: Path, names: Iterable[str], version: int) -> dict[str, np.ndarray]:
-    with plainly_named(path) as plain:
-        store = _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
+    with _reading(path, version) as store:
         opening = {name: ts.open({"driver": "zarr3"}, kvstore=store / f"{name}/") for name in names}
         return {name: array.result().read().result() for name, array in opening.items()}
 
 
 def shapes_of_arrays(path: Path, version: int) -> dict[str, tuple[int, ...]]:
-    with plainly_named(path) as plain:
-        store = _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
+    with _reading(path, version) as store:
         keys = (key.decode() for key in store.list().result())
         return {
             key.removesuffix(_ABOUT): tuple(json.loads(store[key])["shape"])
             for key in keys
             if key.endswith(_ABOUT)
         }
+
+
+@contextlib.contextmanager
+def _reading(path: Path, version: int) -> Iterator[Any]:
+    with plainly_named(path) as plain:
+        yield _open_store(plain / _FORMAT_1_STORE if version == 1 else plain).result()
 
 
 def _open_store(path: Path) -> Any:

@@ -29,7 +29,7 @@ from pseudocount_jax.report.grid_figures import grid_figure
 from pseudocount_jax.report.known_world import GAME, pyramids
 from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_into_methods
 from pseudocount_jax.report.metrics import SCORE, measured, metric_named
-from pseudocount_jax.report.outside import read_results, with_one_spelling
+from pseudocount_jax.report.outside import is_outside, read_results, with_one_spelling
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
 from pseudocount_jax.report.tasks import PORTS, notes_on_tasks, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
@@ -188,7 +188,7 @@ def _figures(
     if rooms := {game: by_game[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
         yield "rooms", paper_figures.curves_by_game(rooms, labels, Trials.rooms_at, "Rooms seen")
     seeds = {name: own.with_runs() for name, own in by_game.get(GAME, {}).items()}
-    if ours := {name: own for name, own in seeds.items() if own[0][1].folder.is_dir()}:
+    if ours := {name: own for name, own in seeds.items() if not is_outside(own[0][1])}:
         yield "known_world", pyramids(ours)
     if best := tuning.at_best(by_game, picks):
         yield "best_curves", curves(best)

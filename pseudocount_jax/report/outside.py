@@ -13,7 +13,7 @@ from pseudocount_jax._common.legacy import LEGACY
 from pseudocount_jax.envs.games import game_key
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder.layout import column_of
-from pseudocount_jax.folder.reader import RECENT_EPISODES, Results
+from pseudocount_jax.folder.reader import RECENT_EPISODES, Results, SeedResults
 from pseudocount_jax.user_tables.reader import Cells, key_of, read_cells, tidied
 
 _NAMES = ["game", "method", "seed"]
@@ -67,7 +67,7 @@ def with_one_spelling(runs: Sequence[Results]) -> list[Results]:
     return [renamed(run) if is_outside(run) else run for run in runs]
 
 
-def is_outside(run: Results) -> bool:
+def is_outside(run: SeedResults) -> bool:
     return _UNKNOWN.items() <= run.settings.items()
 
 

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from pseudocount_jax._common.cores import ON_ONE_CORE, side_by_side, usable_cores
+from pseudocount_jax._common.cores import compiled_side_by_side, side_by_side, usable_cores
 from pseudocount_jax.bandits.simulation import Record, SimulationState, Simulator
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
@@ -165,12 +165,12 @@ def _simulate_seeds(
     )
 
     begin = jax.jit(jax.vmap(lambda seed: simulator.start(jax.random.key(seed))))
-    like, options = begin(groups[0]), ON_ONE_CORE if min(at_once, len(groups)) > 1 else None
+    like = begin(groups[0])
     lowered = (
         jax.jit(advance).lower(like, 0, 0),
         jax.jit(jax.vmap(simulator.measure, (None, 0))).lower(0, like),
     )
-    stretch, measure = side_by_side([functools.partial(each.compile, options) for each in lowered])
+    stretch, measure = compiled_side_by_side(lowered, min(at_once, len(groups)))
 
     def each(function: Callable, runs: list) -> list:
         return side_by_side([lambda run=run: jax.block_until_ready(function(run)) for run in runs])

@@ -5,11 +5,11 @@ import functools
 from typing import Annotated, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from pseudocount_jax._common.checks import unknown_name
 from pseudocount_jax._common.readers import count
 from pseudocount_jax._common.settings import settings_of_class
+from pseudocount_jax.agents.rollout import example_transition
 from pseudocount_jax.bonus import Transition
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.envs.games import game_among, import_roms
@@ -132,8 +132,8 @@ class SearchConfig(Config):
         env = dataclasses.replace(env, num_envs=walking.num_walks)
         bonus = part.build(env, values=self.settings())
         if part.factories:
-            seen = jnp.zeros(env.observation_shape, env.observation_dtype)
-            like, shape = Transition(seen, env.zero_actions(), seen), (2, env.num_envs)
+            # A search gives only (s, a, s′).
+            like, shape = Transition(*example_transition(env)), (2, env.num_envs)
             jax.eval_shape(lambda: checks.check_bonus(part, bonus, like, shape, jax.random.key(0)))
         return by_novelty(bonus, walking, picture=env.picture)
 

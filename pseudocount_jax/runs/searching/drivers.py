@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pseudocount_jax._common.cores import ON_ONE_CORE, side_by_side, usable_cores
+from pseudocount_jax._common.cores import compiled_side_by_side, side_by_side, usable_cores
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax.envs import Environment
 from pseudocount_jax.parts.envs import Wanted
@@ -115,12 +115,9 @@ class InJax:
             )
             for share in self._shares
         ]
-        options = ON_ONE_CORE if len(self._shares) > 1 else None
         by_size = dict(zip(map(len, self._shares), self._states, strict=True))
         lowered = {n: self._advance.lower(own, np.zeros(n, np.int32)) for n, own in by_size.items()}
-        compiled = side_by_side(
-            [functools.partial(each.compile, options) for each in lowered.values()]
-        )
+        compiled = compiled_side_by_side(lowered.values(), len(self._shares))
         self._programs = dict(zip(lowered, compiled, strict=True))
         yield
         del self._states

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from pseudocount_jax._common.readers import Count, choice, count, switch
 from pseudocount_jax._common.settings import settings_of_class
@@ -171,7 +170,7 @@ class RunConfig(Config):
 
     def example(self, env: Environment, network: Any) -> Transition:
         """Of what the run's bonus is given. Only a user's can read the agent's extras."""
-        seen, extras = jnp.zeros(env.observation_shape, env.observation_dtype), None
+        extras = None
         if self.parts.bonus.factories:
             agent = self.parts.agent.build(env, none(), network, values=self.settings())
 
@@ -179,7 +178,7 @@ class RunConfig(Config):
                 return agent.extras(agent.learnt_by(agent.init(key))[0], key, *inputs)
 
             extras = example_extras(env, thoughts, agent.hidden_size)
-        return as_given(example_transition(env, seen, extras), self.run.legacy)
+        return as_given(example_transition(env, extras=extras), self.run.legacy)
 
 
 def configure(**given: Any) -> RunConfig:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from pseudocount_jax._common.pytree import PyTree, strongly_typed
 from pseudocount_jax.agents import Agent, Metrics
@@ -43,7 +42,7 @@ def monitored(agent: Agent, env: Environment, monitor: Bonus) -> Agent:
     bonus = on_transitions(monitor)
 
     def init(key: jax.Array) -> PyTree:
-        example = example_transition(env, jnp.zeros(env.observation_shape, env.observation_dtype))
+        example = example_transition(env)
         own = bonus.init(jax.random.fold_in(key, 2**32 - 2), example, num_envs=env.num_envs)
         return agent.init(key) | {MONITOR: strongly_typed(own)}
 
