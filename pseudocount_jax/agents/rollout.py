@@ -23,7 +23,7 @@ from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.diagnostics import overflow_of, scalars_of
 from pseudocount_jax.bonus.wrapping import reads_transitions
 from pseudocount_jax.envs import Environment, TimeStep
-from pseudocount_jax.envs.base import transitions_to
+from pseudocount_jax.envs.base import count_keys_of, read_from, transitions_to
 
 # (key, observations [N, ...]) -> (actions [N], whatever the learner wants kept)
 # With a memory it also takes `hidden`, and what it keeps has the next as its `hidden`.
@@ -51,6 +51,7 @@ class Play:
     outcome: TimeStep
     log: EpisodeLog
     hidden: jax.Array | None = None  # the memory before the step
+    count_keys: tuple[PyTree, PyTree] = (None, None)  # before the step, and after
 
     @property
     def valid(self) -> jax.Array:
@@ -58,7 +59,7 @@ class Play:
         return ~self.outcome.first
 
     def transitions(self, extras: PyTree = None) -> Transition:
-        return transitions_to(self.outcome, self.observation, self.action, extras)
+        return transitions_to(self.outcome, self.observation, self.action, extras, self.count_keys)
 
 
 @pytree_dataclass
@@ -113,7 +114,14 @@ def example_transition(
     if observation is None:
         observation = jnp.zeros(env.observation_shape, env.observation_dtype)
     nothing = jnp.zeros((), jnp.float32)
-    return Transition(observation, env.zero_actions(), observation, nothing, nothing > 0, extras)
+    step = observation, env.zero_actions(), observation, nothing, nothing > 0
+    return Transition(*step, extras, *[_example_count_key(env)] * 2)
+
+
+def _example_count_key(env: Environment) -> PyTree:
+    if env.count_keys is None:
+        return None
+    return _one_like(lambda key: read_from(env.reset(key)[0], env.count_keys))
 
 
 def example_extras(env: Environment, extras: Extras, hidden_size: int) -> PyTree:
@@ -123,6 +131,10 @@ def example_extras(env: Environment, extras: Extras, hidden_size: int) -> PyTree
         seen = jnp.zeros((env.num_envs, *env.observation_shape), env.observation_dtype)
         return extras(key, seen, first_hidden(env, hidden_size))
 
+    return _one_like(of_all)
+
+
+def _one_like(of_all: Callable[[jax.Array], PyTree]) -> PyTree:
     shapes = jax.eval_shape(lambda: of_all(jax.random.key(0)))
     return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape[1:], leaf.dtype), shapes)
 
@@ -160,6 +172,7 @@ def play(
         env_state, outcome = env.step(actor.env, action)
         tally, log = add_step(actor.tally, outcome)
         log = with_facts(env, log, actor.env, env_state)
+        count_keys = count_keys_of(env, actor.env, env_state)
         actor = ActorState(
             env=env_state,
             bonus=None,
@@ -174,6 +187,7 @@ def play(
             outcome=outcome,
             log=log,
             hidden=hidden,
+            count_keys=count_keys,
         )
 
     without_bonus = dataclasses.replace(actor, bonus=None)  # which the loop need not carry

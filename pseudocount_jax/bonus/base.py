@@ -63,9 +63,12 @@ class Transition:
         observation: what the action was chosen from.
         action: what was done.
         next_observation: what it led to. At an episode's end, that is the true last observation.
-        reward: the environment's own, unclipped. Like the next two, it is None unless given.
+        reward: the environment's own, unclipped. Like the rest, it is None unless given.
         terminated: whether the episode ended there, and not by being cut short.
         extras: what the agent thought as it acted, such as {"value": ..., "features": ...}.
+        count_key: what the environment says to count `observation` by, such as its whole grid.
+            The agent does not see it.
+        next_count_key: likewise, for `next_observation`.
     """
 
     observation: PyTree
@@ -74,6 +77,8 @@ class Transition:
     reward: PyTree = None
     terminated: PyTree = None
     extras: PyTree = None
+    count_key: PyTree = None
+    next_count_key: PyTree = None
 
     def __getitem__(self, index: int | slice) -> PyTree:
         return (self.observation, self.action, self.next_observation)[index]

@@ -47,6 +47,29 @@ def on_transitions(bonus: Bonus) -> TransitionBonus:
     return TransitionBonus(*with_both_updates(init, learn, ask))
 
 
+def on_count_keys(bonus: Bonus) -> TransitionBonus:
+    """`bonus`, given the count keys in place of the observations."""
+    bonus = on_transitions(bonus)
+
+    def keyed(steps: Transition) -> Transition:
+        if checked(steps).count_key is None or steps.next_count_key is None:
+            raise InputError(
+                "`count_by='key'` needs a key from the environment. The maze and MultiRoom have"
+                " one, and pc.envs.from_functions takes yours. In a loop of your own, give each"
+                " Transition a count_key and a next_count_key."
+            )
+        return Transition(steps.count_key, steps.action, steps.next_count_key)
+
+    def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
+        return bonus.init(key, keyed(observation), num_envs=num_envs)
+
+    def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
+        return update_of(bonus, rank)(state, keyed(steps), mask, first=first)
+
+    ask = ask_of(bonus)
+    return TransitionBonus(*with_both_updates(init, learn, lambda s, steps: ask(s, keyed(steps))))
+
+
 def checked(transitions: Any) -> Transition:
     if not isinstance(transitions, Transition):
         raise InputError(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +10,13 @@ import numpy as np
 
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.readers import choice
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.combinators import product
 from pseudocount_jax.bonus.memory import Memory, one_for_each
 from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.sketch import hash_values
+from pseudocount_jax.bonus.transitions import on_count_keys
 from pseudocount_jax.bonus.wrapping import (
     Answer,
     Result,
@@ -26,6 +28,8 @@ from pseudocount_jax.bonus.wrapping import (
 )
 
 MEMORY_SIZE = 4096
+OBSERVATION, KEY = "observation", "key"
+CountBy = Annotated[str, choice((OBSERVATION, KEY))]
 
 
 @pytree_dataclass
@@ -44,7 +48,11 @@ class VisitInfo:
 
 
 def first_visit(
-    bonus: Bonus | None = None, beta: float | jax.Array = 1.0, *, memory_size: int = MEMORY_SIZE
+    bonus: Bonus | None = None,
+    beta: float | jax.Array = 1.0,
+    *,
+    memory_size: int = MEMORY_SIZE,
+    count_by: CountBy = OBSERVATION,
 ) -> Bonus:
     """β times `bonus` on an episode's first visit to an observation, and 0 on any later one.
 
@@ -64,19 +72,30 @@ def first_visit(
         beta: the scale β.
         memory_size: the steps of each environment that are remembered, at 8 bytes each. A longer
             episode forgets its oldest.
+        count_by: "observation", or "key" for the environment's count key, which the agent does
+            not see. It then takes transitions that have one.
     """
     checks.check_non_negative("beta", beta)
-    return weighted_by_visits("first_visit", bonus, lambda n: beta * (n == 1), memory_size)
+    return weighted_by_visits(
+        "first_visit", bonus, lambda n: beta * (n == 1), memory_size, count_by
+    )
 
 
 def weighted_by_visits(
-    name: str, bonus: Bonus | None, weight: Callable[[jax.Array], Any], memory_size: int
+    name: str,
+    bonus: Bonus | None,
+    weight: Callable[[jax.Array], Any],
+    memory_size: int,
+    count_by: str,
 ) -> Bonus:
     """`bonus` times `weight(n)`, where n counts this episode's visits."""
+    checks.check_choice("count_by", count_by, (OBSERVATION, KEY))
+    visits = _visits(name, weight, memory_size, count_by == KEY or reads_transitions(bonus))
+    visits = on_count_keys(visits) if count_by == KEY else visits
     if bonus is None:
-        return _visits(name, weight, memory_size, of_transitions=False)
+        return visits
     check_bonus_type(bonus)
-    both = product([_visits(name, weight, memory_size, reads_transitions(bonus)), bonus])
+    both = product([visits, bonus])
 
     def learn(rank: int, state: PyTree, items: PyTree, mask: Any, first: Any) -> Result:
         state, *answer = update_of(both, rank)(state, items, mask, first=first)

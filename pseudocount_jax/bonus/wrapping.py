@@ -51,7 +51,7 @@ def combined(parts: Sequence[Bonus], init: Init, learn: Learn, ask: Ask) -> Bonu
     return TransitionBonus(*bonus) if reads_transitions(*parts) else bonus
 
 
-def reads_transitions(*bonuses: Bonus) -> bool:
+def reads_transitions(*bonuses: Bonus | None) -> bool:
     return any(isinstance(bonus, TransitionBonus) for bonus in bonuses)
 
 

@@ -84,6 +84,8 @@ class Environment:
         positions: `state -> [N, 2]`, each agent's row and column in a grid, for analysis only.
             A run's `coverage` counts them.
         measures: `state -> {name: [N]}`, numbers that episodes.csv keeps as each episode ends.
+        count_keys: `state -> [N, ...]`, equal only where two states are to count as one. A bonus
+            finds them in its transitions, and the agent does not see them.
         picture: one observation as a uint8 grey frame [H, W], for the bonuses that model pixels.
         picture_levels: the number of greys that tells its parts apart, if that is known.
         has_frames: whether an observation is uint8 frames [H, W, stack], with the newest last.
@@ -104,6 +106,7 @@ class Environment:
     draw: Callable[[PyTree], np.ndarray | None] | None = None
     positions: Callable[[PyTree], jax.Array] | None = None
     measures: Callable[[PyTree], dict[str, jax.Array]] | None = None
+    count_keys: Callable[[PyTree], jax.Array] | None = None
     picture: Callable[[jax.Array], jax.Array] = lambda observation: observation[..., -1]
     picture_levels: int | None = None
     has_frames: bool = True
@@ -140,7 +143,7 @@ class Environment:
 
 
 def read_from(state: PyTree, reader: Callable[[PyTree], PyTree] | None) -> PyTree:
-    """An environment's `positions` or `measures`, or None if it does not know them.
+    """An environment's `positions`, `measures` or `count_keys`, or None if it does not know them.
 
     One that wraps another in a state of its own inherits readers that cannot read that.
     """
@@ -167,13 +170,22 @@ def as_executed(actions: jax.Array) -> jax.Array:
 
 
 def transitions_to(
-    outcome: TimeStep, observation: jax.Array, action: jax.Array, extras: PyTree = None
+    outcome: TimeStep,
+    observation: jax.Array,
+    action: jax.Array,
+    extras: PyTree = None,
+    count_keys: tuple[PyTree, PyTree] = (None, None),
 ) -> Transition:
     """A reset step starts where it ends, so that not even a masked one spans two episodes."""
-    before = tree_where(outcome.first, outcome.observation, observation)
-    return Transition(
-        before, as_executed(action), outcome.observation, outcome.reward, outcome.terminated, extras
+    before, key = tree_where(
+        outcome.first, (outcome.observation, count_keys[1]), (observation, count_keys[0])
     )
+    step = before, as_executed(action), outcome.observation, outcome.reward, outcome.terminated
+    return Transition(*step, extras, key, count_keys[1])
+
+
+def count_keys_of(env: Environment, before: PyTree, after: PyTree) -> tuple[PyTree, PyTree]:
+    return read_from(before, env.count_keys), read_from(after, env.count_keys)
 
 
 def uniform_actions(key: jax.Array, env: Environment, shape: tuple[int, ...]) -> jax.Array:

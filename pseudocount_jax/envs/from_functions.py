@@ -37,6 +37,7 @@ def from_functions(
     draw: Callable[[Any], np.ndarray | None] | None = None,
     position: Callable[[Any], jax.Array] | None = None,
     measures: Callable[[Any], dict[str, jax.Array]] | None = None,
+    count_key: Callable[[Any], jax.Array] | None = None,
     picture: Callable[[jax.Array], jax.Array] | None = None,
     picture_levels: int | None = None,
     slow_reset: bool = False,
@@ -68,6 +69,7 @@ def from_functions(
         position: `state -> [2]`, the row and column of an agent in a grid, for `evaluate`'s map
             and a run's `coverage`.
         measures: `state -> {name: number}`. episodes.csv keeps those of each episode's last state.
+        count_key: `state -> array`, which a bonus may count by, and the agent does not see.
         picture: as in `Environment`. By default an observation is drawn as one row.
         picture_levels: likewise.
         slow_reset: reset only the environments whose episodes ended, one after another. That is
@@ -138,14 +140,20 @@ def from_functions(
         return draw(jax.tree.map(lambda leaf: leaf[0], state.inner)) if draw else None
 
     shape = jax.eval_shape(lambda: reset_one(jax.random.key(0))[1]).shape
-    if measures:  # so that a fault in it shows now
-        jax.eval_shape(lambda: measures(reset_one(jax.random.key(0))[0]))
+
+    def of_each(reader: Callable[[Any], Any] | None) -> Callable[[FunctionsState], Any] | None:
+        if reader is None:
+            return None
+        jax.eval_shape(lambda: reader(reset_one(jax.random.key(0))[0]))  # so that a fault shows now
+        return lambda state: jax.vmap(reader)(state.inner)
+
     env = Environment(
         reset=reset_all,
         step=step_all,
         draw=draw_first if draw else None,
         positions=(lambda state: jax.vmap(position)(state.inner)) if position else None,
-        measures=(lambda state: jax.vmap(measures)(state.inner)) if measures else None,
+        measures=of_each(measures),
+        count_keys=of_each(count_key),
         has_frames=False,
         num_envs=num_envs,
         num_actions=num_actions,

@@ -113,6 +113,7 @@ def maze(num_envs: int, config: MazeConfig | None = None) -> Environment:
         reset=reset,
         step=step,
         positions=lambda state: state.position,
+        count_keys=lambda state: state.position,
         picture_levels=3,
         num_envs=num_envs,
         num_actions=len(_MOVES),

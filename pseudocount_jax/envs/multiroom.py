@@ -12,20 +12,21 @@ from pseudocount_jax.envs.from_functions import from_functions
 from pseudocount_jax.envs.multiroom_layouts import HEADINGS, SIDE, Rooms, draw_rooms
 
 STEPS_A_ROOM = 20
-LEFT, RIGHT, FORWARD, TOGGLE = 0, 1, 2, 5
+LEFT, RIGHT, FORWARD, DROP, TOGGLE = 0, 1, 2, 4, 5
 _NUM_ACTIONS, _VIEW, _COLOURS = 7, 7, 6
 
 # A cell of the grid is an index into MiniGrid's (object, colour, state).
-UNSEEN, FLOOR, WALL, GOAL, CLOSED_DOOR, OPEN_DOOR = 0, 1, 2, 3, 4, 4 + _COLOURS
+UNSEEN, FLOOR, WALL, GOAL = range(4)
+BALL, CLOSED_DOOR, OPEN_DOOR = range(4, 4 + 3 * _COLOURS, _COLOURS)
 CELLS = np.array(
     [(0, 0, 0), (1, 0, 0), (2, 5, 0), (8, 1, 0)]
-    + [(4, colour, state) for state in (1, 0) for colour in range(_COLOURS)],
+    + [(kind, hue, state) for kind, state in ((6, 0), (4, 1), (4, 0)) for hue in range(_COLOURS)],
     np.uint8,
 )
 _PAINT = np.array(
     [(255, 0, 0), (0, 255, 0), (0, 0, 255), (112, 39, 195), (255, 255, 0), (160,) * 3]
 )
-_SCREEN = np.vstack([(0, 0, 0), (0, 0, 0), (90, 90, 90), (0, 255, 0), _PAINT, _PAINT // 3])
+_SCREEN = np.vstack([(0, 0, 0), (0, 0, 0), (90, 90, 90), (0, 255, 0), _PAINT, _PAINT, _PAINT // 3])
 
 
 class World(NamedTuple):
@@ -35,17 +36,20 @@ class World(NamedTuple):
     steps: jax.Array
 
 
-def multiroom(rooms: int, largest: int, num_envs: int, limit: int | None) -> Environment:
+def multiroom(
+    rooms: int, largest: int, has_tv: bool, num_envs: int, limit: int | None
+) -> Environment:
     """A chain of `rooms`, each at most `largest` cells wide with its walls."""
     limit = limit or STEPS_A_ROOM * rooms
 
     def reset(key: jax.Array) -> tuple[World, jax.Array]:
         rooms_key, key = jax.random.split(key)
-        world = furnished(key, draw_rooms(rooms_key, rooms, largest))
+        world = furnished(key, layout := draw_rooms(rooms_key, rooms, largest))
+        world = with_tv(jax.random.fold_in(key, 3), world, layout) if has_tv else world
         return world, MINIGRID_CELLS.one_hot(view_of(world))
 
     def step(key: jax.Array, world: World, action: jax.Array) -> tuple:
-        world = moved(world, action)
+        world = moved(switched(key, world, action) if has_tv else world, action)
         has_arrived = world.grid[tuple(world.place)] == GOAL
         reward = has_arrived * (1 - 0.9 * world.steps / limit)
         return world, MINIGRID_CELLS.one_hot(view_of(world)), reward, has_arrived
@@ -58,6 +62,7 @@ def multiroom(rooms: int, largest: int, num_envs: int, limit: int | None) -> Env
         max_episode_steps=limit,
         draw=_screen,
         position=lambda world: world.place[::-1],
+        count_key=whole_grid,
         picture=MINIGRID_CELLS.picture,
         picture_levels=MINIGRID_CELLS.levels,
         slow_reset=True,
@@ -81,6 +86,42 @@ def furnished(key: jax.Array, rooms: Rooms) -> World:
     grid = grid.at[tuple(doors.T)].set(CLOSED_DOOR + colours % _COLOURS, unique_indices=True)
     heading = jax.random.randint(heading_key, (), 0, len(HEADINGS), jnp.int32)
     return World(grid.astype(jnp.uint8), start, heading, jnp.int32(0))
+
+
+def with_tv(key: jax.Array, world: World, rooms: Rooms) -> World:
+    """RIDE's noisy TV is a ball in the first room. Ours is fixed there, and blocks no door."""
+    cells = np.moveaxis(np.indices((SIDE, SIDE), np.int32), 0, -1)
+    low, high, door, agent = (
+        each[None, None]
+        for each in (
+            rooms.corner[0],
+            rooms.corner[0] + rooms.size[0] - 1,
+            rooms.door[1],
+            world.place,
+        )
+    )
+    is_inside = ((cells > low) & (cells < high)).all(axis=-1)
+    is_free = is_inside & (abs(cells - door).sum(axis=-1) > 1) & (cells != agent).any(axis=-1)
+    place_key, colour_key = jax.random.split(key)
+    place = jax.random.choice(place_key, SIDE**2, p=jnp.float32(is_free.ravel()))
+    return world._replace(grid=world.grid.at[jnp.divmod(place, SIDE)].set(_any_ball(colour_key)))
+
+
+def switched(key: jax.Array, world: World, action: jax.Array) -> World:
+    """Dropping, which does nothing else here, gives the ball a random colour."""
+    is_switched = (action == DROP) & _is_ball(world.grid)
+    return world._replace(grid=jnp.where(is_switched, _any_ball(key), world.grid))
+
+
+def _any_ball(key: jax.Array) -> jax.Array:
+    return jax.random.randint(key, (), BALL, CLOSED_DOOR, jnp.int32).astype(jnp.uint8)
+
+
+def whole_grid(world: World) -> jax.Array:
+    """With the agent's place and heading, four cells to a word, which is quicker to hash."""
+    agent = jnp.append(world.place, world.heading).astype(jnp.uint8)
+    cells = jnp.concatenate([world.grid.ravel(), agent])
+    return jax.lax.bitcast_convert_type(cells.reshape(-1, 4), jnp.uint32)
 
 
 def moved(world: World, action: jax.Array) -> World:
@@ -108,7 +149,12 @@ def view_of(world: World) -> jax.Array:
     is_inside = (x >= 0) & (x < SIDE) & (y >= 0) & (y < SIDE)
     cells = jnp.where(is_inside, world.grid[x.clip(0, SIDE - 1), y.clip(0, SIDE - 1)], WALL)
     cells = cells.at[_VIEW // 2, -1].set(FLOOR)
-    return jnp.asarray(CELLS)[jnp.where(_is_visible(_is_clear(cells)), cells, UNSEEN)]
+    is_visible = _is_visible(_is_clear(cells) | _is_ball(cells))
+    return jnp.asarray(CELLS)[jnp.where(is_visible, cells, UNSEEN)]
+
+
+def _is_ball(cell: jax.Array) -> jax.Array:
+    return (cell >= BALL) & (cell < CLOSED_DOOR)
 
 
 def _is_clear(cell: jax.Array) -> jax.Array:

@@ -55,10 +55,11 @@ def find_minigrid(name: object) -> str:
     return _find("MiniGrid task", name, [each for each in known if each.startswith("MiniGrid-")])
 
 
-def multirooms() -> dict[str, tuple[int, int]]:
-    """By name, the number of rooms and the side of the largest."""
+def multirooms() -> dict[str, tuple[int, int, bool]]:
+    """By name, the number of rooms, the side of the largest, and whether there is a noisy TV."""
     sizes = {f"N{n}-S{s}-v0": (n, s) for n in range(2, _MOST_ROOMS + 1) for s in _ROOM_SIDES}
-    return {f"MiniGrid-MultiRoom-{name}": size for name, size in (sizes | _MULTIROOMS).items()}
+    plain = {f"MiniGrid-MultiRoom-{n}": (*size, False) for n, size in (sizes | _MULTIROOMS).items()}
+    return plain | {f"MiniGrid-MultiRoomNoisyTV-{n}": (*size, True) for n, size in sizes.items()}
 
 
 def find_multiroom(name: object) -> str:

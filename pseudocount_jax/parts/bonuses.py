@@ -19,6 +19,7 @@ _SETTING_NAMES = {
     "beta": "beta",
     "form": "bonus_form",
     "memory_size": "bonus_memory",
+    "count_by": "count_by",
     "learning_rate": "bonus_learning_rate",
     "batch_size": "bonus_batch",
     "normalise": "bonus_normalise",

@@ -80,6 +80,7 @@ def families_of(name: str, part: Part) -> list[str]:
         **{family: suite == family for family in (ATARI, MAZE, GYMNAX, "control", OWN)},
         "procedural": is_grid or suite == "craftax",
         "grid": is_grid,
+        MULTIROOM: suite == MULTIROOM,
         "minatar": suite == GYMNAX and name.endswith("-MinAtar"),
         "discrete": has_discrete_states(name),
         "continuous": suite == "control" or has_continuous_actions(name),

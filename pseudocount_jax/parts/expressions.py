@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pseudocount_jax import bonus
 from pseudocount_jax._common.checks import unknown_name
-from pseudocount_jax._common.readers import choice, number
+from pseudocount_jax._common.readers import choice, number, or_none
 from pseudocount_jax._common.settings import Setting
 from pseudocount_jax.bonus import Bonus
 from pseudocount_jax.envs import Environment
@@ -136,10 +136,11 @@ def _normalised(part: Part) -> Part:
 def _first_visit(part: Part) -> Part:
     def make(env: Environment, /, **values: Any) -> Bonus:
         size = whole_episode(env) if values["bonus_memory"] is None else values["bonus_memory"]
-        return bonus.first_visit(part.build(env, values=values), memory_size=size)
+        inner = part.build(env, values=values)
+        return bonus.first_visit(inner, memory_size=size, count_by=values["count_by"])
 
-    memory = {"bonus_memory": BONUSES["first_visit"].settings["bonus_memory"]}
-    return dataclasses.replace(part, make=make, settings={**memory, **part.settings})
+    own = {name: BONUSES["first_visit"].settings[name] for name in ("bonus_memory", "count_by")}
+    return dataclasses.replace(part, make=make, settings=own | dict(part.settings))
 
 
 def _without_beta(part: Part) -> Part:
@@ -167,18 +168,21 @@ def _sum(text: str, products: list[list[Term]]) -> Part:
     for term, part in parts.items():
         for name, setting in _with_beta_renamed(term, part.settings).items():
             owner = owners.setdefault(name, term)
-            is_shared = owner.name == term.name or (
-                not parts[owner].factories + part.factories
-                and settings[name].default == setting.default
-            )
-            if not is_shared:
+            if owner.name != term.name and parts[owner].factories + part.factories:
                 raise InputError(f"{owner} and {term} both have a setting {name}. Rename one.")
-            settings[name] = setting
+            if settings.setdefault(name, setting).default != setting.default:
+                settings[name] = setting._replace(default=None, read=or_none(setting.read))
+
+    def given_to(term: Term, values: dict[str, Any]) -> dict[str, Any]:
+        """Where the terms' defaults differ, None leaves each its own."""
+        own = parts[term].settings
+        unset = {n: own[n].default for n in own if n in settings and settings[n].default is None}
+        unset = {name: default for name, default in unset.items() if values[name] is None}
+        return values | unset | {"beta": values.get(term.beta_name)}
 
     def make(env: Environment, /, **values: Any) -> Bonus:
         made = {
-            term: part.build(env, values=values | {"beta": values.get(term.beta_name)})
-            for term, part in parts.items()
+            term: part.build(env, values=given_to(term, values)) for term, part in parts.items()
         }
         bonuses = [
             bonus.product([made[term] for term in factors]) if factors[1:] else made[factors[0]]

@@ -11,7 +11,7 @@ from pseudocount_jax._common.pytree import PyTree, tree_where
 from pseudocount_jax.bonus import Bonus, Transition, on_transitions
 from pseudocount_jax.bonus.transitions import checked
 from pseudocount_jax.bonus.wrapping import check_bonus_type, reads_transitions
-from pseudocount_jax.envs.base import Environment, transitions_to, uniform_actions
+from pseudocount_jax.envs.base import Environment, count_keys_of, transitions_to, uniform_actions
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.testing.promises import (
     require,
@@ -114,8 +114,9 @@ def random_transitions(env: Environment, steps: int = 8, *, seed: int = 0) -> Tr
 
     def play(carry: tuple, action: jax.Array) -> tuple[tuple, Transition]:
         state, observation = carry
-        state, outcome = env.step(state, action)
-        return (state, outcome.observation), transitions_to(outcome, observation, action)
+        after, outcome = env.step(state, action)
+        steps = transitions_to(outcome, observation, action, None, count_keys_of(env, state, after))
+        return (after, outcome.observation), steps
 
     state, timestep = jax.jit(env.reset)(reset_key)
     actions = uniform_actions(action_key, env, shape)

@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from experiments.comparison.noisy_maze import SCREEN, noisy_maze
 
 from experiments.comparison import __main__ as comparison
 from experiments.comparison import figure, suite
-from experiments.comparison.noisy_maze import SCREEN, noisy_maze
 from pseudocount_jax.runs.training.config import configure
 
 

@@ -1,19 +1,20 @@
 """Pseudo-counts from a coin-flip network (Lobel et al. 2023)."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
+from pseudocount_jax._common.readers import number
+from pseudocount_jax._common.settings import COMPILED_IN
 from pseudocount_jax._xla.layers import Linear
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.encoders import Embedding, embedding_of, size_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
-    LEARNING_RATE,
     Model,
     RewardRule,
     TrainState,
@@ -57,6 +58,10 @@ class CoinFlipper:
     prior_moments: Moments
     replay: Memory  # of visits
     key: jax.Array
+    averaged: CoinNetwork | None  # of the trained network's recent weights
+    # Of the observations, which are standardised as they are replayed. One that was stored so would
+    # tell when it came, and the network would count a state's early and late visits apart.
+    moments: Moments | None
 
 
 class InverseCount(NamedTuple):
@@ -68,10 +73,12 @@ def coin_flip(
     beta: float | jax.Array = 1.0,
     *,
     coins: int = 20,
-    replays: int = 8,
+    replays: int = 16,
+    replay_batch: int | None = 128,
+    averaging: Annotated[float, number(), COMPILED_IN] = 0.05,
     memory_size: int = 16_384,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 3e-3,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β/√N̂, where 1/N̂ = mean f(s)², and f learns random ±1 labels of visits (Lobel et al. 2023).
@@ -90,51 +97,60 @@ def coin_flip(
         learning_rate: the learning rate of its Adam.
         batch_size: it learns after every so many unmasked observations.
     """
-    embedding = embedding_of(encoder, 64)
+    embedding = embedding_of(encoder, 64, keeps_bytes=True)
     coins, replays = checks.check_size("coins", coins), checks.check_size("replays", replays)
     capacity = checks.check_size("memory_size", memory_size)
+    drawn = batch_size if replay_batch is None else checks.check_size("replay_batch", replay_batch)
     checks.check_non_negative("learning_rate", learning_rate)
+    checks.check_non_negative("averaging", averaging)
 
     def start(key: jax.Array, example: PyTree) -> CoinFlipper:
         keys = jax.random.split(key, 4)
         encoder = embedding.init(keys[0], example)
         size = size_of(embedding, encoder, example)
+        trained = CoinNetwork(encoder, Linear.draw(keys[0], size, coins, scale=0))
         return CoinFlipper(
-            trained=TrainState.start(
-                CoinNetwork(encoder, Linear.draw(keys[0], size, coins, scale=0))
-            ),
+            trained=TrainState.start(trained),
+            averaged=jax.tree.map(jnp.copy, trained) if averaging else None,
             prior=CoinNetwork(embedding.init(keys[1], example), Linear.draw(keys[2], size, coins)),
             prior_moments=Moments.empty((coins,)),
             replay=Memory.empty(new_visits(keys[0], example, coins), capacity),
             key=keys[3],
+            moments=embedding.no_moments(example) if embedding.standardises else None,
         )
 
     def read(learner: CoinFlipper, observations: PyTree) -> InverseCount:
-        f = outputs(embedding, learner, learner.trained.params, observations)
-        return InverseCount(
-            (f**2).mean(axis=1), jnp.full(len(f), learner.replay.is_full, jnp.float32)
-        )
+        f = outputs(embedding, learner, learner.averaged or learner.trained.params, observations)
+        if learner.moments:  # which have yet to take the unit out of the first batch
+            f = jnp.where(learner.moments.count > 0, f, 1)
+        is_full = jnp.full(len(f), learner.replay.is_full, jnp.float32)
+        return InverseCount((f**2).mean(axis=1), is_full)
 
     def learn(learner: CoinFlipper, batch: PyTree) -> tuple[CoinFlipper, InverseCount]:
         estimate, keys = read(learner, batch), jax.random.split(learner.key, 2 + replays)
+        everywhere = jnp.ones(batch_size, bool)
+        if moments := learner.moments:
+            inputs = embedding.inputs(batch)
+            moments = moments.centred_on(inputs, everywhere).add(inputs)
+            learner = dataclasses.replace(learner, moments=moments)
+        prior = _through(embedding, learner, learner.prior, batch)
         learner = dataclasses.replace(
             learner,
-            prior_moments=learner.prior_moments.add(_through(embedding, learner.prior, batch)),
-            replay=learner.replay.add(
-                new_visits(keys[1], batch, coins), jnp.ones(batch_size, bool)
-            ),
+            prior_moments=learner.prior_moments.add(prior),
+            replay=learner.replay.add(new_visits(keys[1], batch, coins), everywhere),
             key=keys[0],
         )
 
         def step(learner: CoinFlipper, key: jax.Array) -> tuple[CoinFlipper, None]:
-            return replay_once(embedding, learner, key, batch_size, learning_rate), None
+            return replay_once(embedding, learner, key, drawn, learning_rate), None
 
-        return jax.lax.scan(step, learner, keys[2:])[0], estimate
+        learner = jax.lax.scan(step, learner, keys[2:])[0]
+        return with_average(learner, averaging * learner.replay.size / batch_size), estimate
 
     return learned(
         "coin_flip",
         embedding,
-        Model(start, read, learn),
+        Model(start, read, learn, standardises=True),
         RewardRule(_reward),
         beta=beta,
         batch_size=batch_size,
@@ -152,8 +168,10 @@ def outputs(
     embedding: Embedding, learner: CoinFlipper, trained: CoinNetwork, observations: PyTree
 ) -> jax.Array:
     """f, [B, coins]."""
-    prior = learner.prior_moments.standardised(_through(embedding, learner.prior, observations))
-    return _through(embedding, trained, observations) + prior
+    prior = learner.prior_moments.standardised(
+        _through(embedding, learner, learner.prior, observations)
+    )
+    return _through(embedding, learner, trained, observations) + prior
 
 
 def priority_of(times_trained: jax.Array, inverse_count: jax.Array) -> jax.Array:
@@ -184,8 +202,22 @@ def replay_once(
     return dataclasses.replace(learner, trained=trained, replay=replay)
 
 
-def _through(embedding: Embedding, network: CoinNetwork, observations: PyTree) -> jax.Array:
-    return network.head(jax.nn.relu(embedding.apply(network.encoder, observations)))
+def with_average(learner: CoinFlipper, batches: jax.Array) -> CoinFlipper:
+    """Over about so many `batches`. The weights jitter, and the square of that adds to 1/N̂."""
+    if learner.averaged is None:
+        return learner
+    share = 1 / (1 + batches)
+    averaged = jax.tree.map(
+        lambda old, new: old + share * (new - old), learner.averaged, learner.trained.params
+    )
+    return dataclasses.replace(learner, averaged=averaged)
+
+
+def _through(
+    embedding: Embedding, learner: CoinFlipper, network: CoinNetwork, observations: PyTree
+) -> jax.Array:
+    moments: Any = learner.moments
+    return network.head(jax.nn.relu(embedding.apply(network.encoder, observations, moments)))
 
 
 def _reward(memory: None, estimate: InverseCount, mask: jax.Array, first: jax.Array) -> Result:

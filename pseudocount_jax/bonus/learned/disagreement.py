@@ -15,7 +15,6 @@ from pseudocount_jax.bonus.learned.dynamics import HIDDEN, predict_next
 from pseudocount_jax.bonus.learned.encoders import embedding_of, size_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
-    LEARNING_RATE,
     Model,
     RewardRule,
     TrainState,
@@ -44,7 +43,7 @@ def disagreement(
     hidden: int = HIDDEN,
     normalise: bool = False,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 1e-4,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β times the variance of several predictions of φ(s′), averaged over φ (Pathak et al. 2019).

@@ -10,7 +10,7 @@ from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, RewardRule, learned
 from pseudocount_jax.bonus.memory import with_rows
 from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.wrapping import Result
@@ -25,7 +25,7 @@ def e3b(
     normalise: bool = True,
     hidden: int = HIDDEN,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 1e-3,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β·b/σ, for b = φ(s′)ᵀC⁻¹φ(s′) and C = λI + Σφφᵀ over the episode (Henaff et al. 2022).

@@ -85,6 +85,7 @@ class OurEmbedding(NamedTuple):
     encoder: Encoder
     size: int
     standardises: bool
+    keeps_bytes: bool = False  # of frames that will be stored as they are
 
     def shrunk(self, observations: Any) -> jax.Array:
         """Frames [B, H, W, C], or rows of floats or of categories."""
@@ -96,6 +97,7 @@ class OurEmbedding(NamedTuple):
         as_floats, kind = self.standardises, (observations.shape[1:], observations.dtype)
         layout = self.encoder.layout or layout_of(*kind, frames_are_bytes=not as_floats)
         if layout not in (VECTOR, CATEGORIES):
+            as_floats &= not (self.keeps_bytes and observations.dtype == jnp.uint8)
             shrink = functools.partial(_frame, layout, self.encoder.shape, as_floats)
             return jax.vmap(shrink)(observations)
         rows = observations.reshape(len(observations), math.prod(observations.shape[1:]))
@@ -183,10 +185,10 @@ class OwnEmbedding(NamedTuple):
 Embedding = OurEmbedding | OwnEmbedding
 
 
-def embedding_of(encoder: Any, size: int) -> Embedding:
+def embedding_of(encoder: Any, size: int, *, keeps_bytes: bool = False) -> Embedding:
     encoder = Encoder() if encoder is None else encoder
     if isinstance(encoder, Encoder):
-        return OurEmbedding(encoder, encoder.size or size, standardises=not is_legacy())
+        return OurEmbedding(encoder, encoder.size or size, not is_legacy(), keeps_bytes)
     if isinstance(encoder, type) or not (hasattr(encoder, "init") and hasattr(encoder, "apply")):
         raise InputError(
             "encoder must be a pc.bonus.Encoder(...), a flax module such as nn.Dense(32), or"

@@ -10,7 +10,7 @@ from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, RewardRule, learned
 from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.wrapping import Result
 
@@ -24,7 +24,7 @@ def icm(
     hidden: int = HIDDEN,
     normalise: bool = False,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 3e-4,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β·½‖f(φ(s), a) − φ(s′)‖², the error of a forward model f (Pathak et al. 2017).

@@ -14,7 +14,6 @@ from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynam
 from pseudocount_jax.bonus.learned.encoders import embedding_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
-    LEARNING_RATE,
     RewardRule,
     learned,
     together,
@@ -23,8 +22,8 @@ from pseudocount_jax.bonus.memory import Memory, nearest, one_for_each
 from pseudocount_jax.bonus.moments import Moments
 from pseudocount_jax.bonus.wrapping import Result
 
-# The paper's ξ, ε, c, sₘ and L.
-_CLUSTER, _KERNEL_WIDTH, _FLOOR, _MOST_SIMILARITY, _MOST_SCALE = 0.008, 1e-4, 1e-3, 8, 5
+# The paper's ξ, c, sₘ and L.
+_CLUSTER, _FLOOR, _MOST_SIMILARITY, _MOST_SCALE = 0.008, 1e-3, 8, 5
 
 
 @pytree_dataclass
@@ -40,10 +39,11 @@ def ngu(
     num_actions: NumActions | None = None,
     action_size: int | None = None,
     neighbours: int = 10,
+    kernel_width: float | jax.Array = 1e-4,
     memory_size: int = 1024,
     hidden: int = HIDDEN,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 1e-3,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β × an episodic novelty × a lifelong one that lies in [1, 5] (Badia et al. 2020).
@@ -59,6 +59,7 @@ def ngu(
         num_actions: how many discrete actions there are, or a tuple for multi-discrete. Or give:
         action_size: the length of a continuous action.
         neighbours: how many of the nearest embeddings count.
+        kernel_width: the kernel's ε. The paper has 0.0001 on Atari, and 0.01 in its maze.
         memory_size: the steps of each environment that are remembered, at 4 bytes a feature. A
             longer episode forgets its oldest, and `memory_full` is then 1.
         hidden: the width of the inverse model's hidden layer.
@@ -69,6 +70,7 @@ def ngu(
     embedding, actions = embedding_of(encoder, 32), Actions.of(num_actions, action_size)
     neighbours = checks.check_size("neighbours", neighbours)
     capacity = checks.check_size("memory_size", memory_size, neighbours)
+    width = checks.as_number("kernel_width", kernel_width, checks.POSITIVE)
 
     def start(readings: tuple[DynamicsOutput, Errors], num_envs: int) -> NGUMemory:
         episodes = one_for_each(num_envs, Memory.empty(readings[0].after, capacity))
@@ -93,7 +95,7 @@ def ngu(
             errors=memory.errors.add(errors.after, mask),
         )
         info = {
-            "episodic": episodic_novelty(distances, memory.distances.mean),
+            "episodic": episodic_novelty(distances, memory.distances.mean, width),
             "lifelong": lifelong_novelty(errors.after, memory.errors),
             "inverse_loss": reading.inverse_loss,
             "memory_full": jnp.float32(episodes.is_full),
@@ -115,10 +117,10 @@ def ngu(
     )
 
 
-def episodic_novelty(distances: jax.Array, mean_distance: jax.Array) -> jax.Array:
+def episodic_novelty(distances: jax.Array, mean_distance: jax.Array, width: Any) -> jax.Array:
     """From squared distances [N, neighbours], of which the infinite ones count for nothing."""
     relative = jnp.where(distances > 0, distances / mean_distance, 0)
-    kernel = _KERNEL_WIDTH / (jnp.maximum(relative - _CLUSTER, 0) + _KERNEL_WIDTH)
+    kernel = width / (jnp.maximum(relative - _CLUSTER, 0) + width)
     similarity = jnp.sqrt(kernel.sum(axis=1)) + _FLOOR
     return jnp.where(similarity > _MOST_SIMILARITY, 0, 1 / similarity)
 

@@ -10,9 +10,9 @@ from pseudocount_jax._common.numerics import root
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.distillation import Errors, distillation
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, RewardRule, learned
 from pseudocount_jax.bonus.normalised import normalised_if
-from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
+from pseudocount_jax.bonus.visits import MEMORY_SIZE, OBSERVATION, CountBy, weighted_by_visits
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -20,10 +20,12 @@ def noveld(
     beta: float | jax.Array = 1.0,
     *,
     alpha: float | jax.Array = 0.5,
+    first_only: bool = True,
     memory_size: int = MEMORY_SIZE,
+    count_by: CountBy = OBSERVATION,
     normalise: bool = False,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 1e-4,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β·max(n(s′) − α·n(s), 0) on an episode's first visit to s′, and else 0 (Zhang et al. 2021).
@@ -35,7 +37,10 @@ def noveld(
     Args:
         beta: the scale β.
         alpha: α, the weight of the earlier state's novelty.
+        first_only: whether only first visits earn. If not, nothing is counted, and `info` has
+            `novelty` alone.
         memory_size: as in `first_visit`.
+        count_by: as in `first_visit`. The authors count MiniGrid's whole grid, which is "key".
         normalise: whether to divide the reward by the deviation of its discounted sums, as
             `normalised` does. It then needs `num_envs`.
         encoder: an `Encoder`, or a flax module of your own.
@@ -56,6 +61,8 @@ def noveld(
         rise = learned(
             "noveld", embedding, model, RewardRule(reward_of), beta=beta, batch_size=batch_size
         )
-        return weighted_by_visits("noveld", rise, lambda visits: visits == 1, memory_size)
+        if not first_only:
+            return rise
+        return weighted_by_visits("noveld", rise, lambda n: n == 1, memory_size, count_by)
 
     return normalised_if(normalise, at_scale, beta)

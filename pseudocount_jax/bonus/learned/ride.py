@@ -11,9 +11,9 @@ from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, DynamicsOutput, dynamics
 from pseudocount_jax.bonus.learned.encoders import embedding_of
-from pseudocount_jax.bonus.learned.training import BATCH_SIZE, LEARNING_RATE, RewardRule, learned
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE, RewardRule, learned
 from pseudocount_jax.bonus.normalised import normalised_if
-from pseudocount_jax.bonus.visits import MEMORY_SIZE, weighted_by_visits
+from pseudocount_jax.bonus.visits import MEMORY_SIZE, OBSERVATION, CountBy, weighted_by_visits
 from pseudocount_jax.bonus.wrapping import Result
 
 
@@ -25,10 +25,11 @@ def ride(
     forward_weight: float | jax.Array = 10.0,
     inverse_weight: float | jax.Array = 0.1,
     memory_size: int = MEMORY_SIZE,
+    count_by: CountBy = OBSERVATION,
     hidden: int = HIDDEN,
     normalise: bool = False,
     encoder: Any = None,
-    learning_rate: float | jax.Array = LEARNING_RATE,
+    learning_rate: float | jax.Array = 1e-4,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β‖φ(s′) − φ(s)‖/√n, where n is this episode's visits to s′ (Raileanu and Rocktäschel 2020).
@@ -43,6 +44,7 @@ def ride(
         forward_weight: the weight of the forward model's loss.
         inverse_weight: the weight of the inverse model's loss.
         memory_size: as in `first_visit`.
+        count_by: as in `first_visit`. The authors count MiniGrid's whole grid, which is "key".
         hidden: the width of each model's hidden layer.
         normalise: whether to divide the reward by the deviation of its discounted sums, as
             `normalised` does. It then needs `num_envs`.
@@ -70,7 +72,7 @@ def ride(
             batch_size=batch_size,
             actions=actions,
         )
-        return weighted_by_visits("ride", impact, jax.lax.rsqrt, memory_size)
+        return weighted_by_visits("ride", impact, jax.lax.rsqrt, memory_size, count_by)
 
     return normalised_if(normalise, at_scale, beta)
 

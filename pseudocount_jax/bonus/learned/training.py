@@ -21,7 +21,7 @@ from pseudocount_jax.bonus.on_trees import on_trees
 from pseudocount_jax.bonus.transitions import map_observations
 from pseudocount_jax.bonus.wrapping import Answer, Result
 
-BATCH_SIZE, LEARNING_RATE = 64, 1e-3
+BATCH_SIZE = 64
 _MOST_GRADIENT = 40.0
 
 
@@ -32,6 +32,7 @@ class Model(NamedTuple):
     read: Callable[[Any, Any], PyTree]  # (learner, items) -> readings [B, ...]
     # (learner, batch) -> (learner, the readings before it learnt)
     learn: Callable[[Any, Any], tuple[Any, PyTree]]
+    standardises: bool = False  # by itself, so that its observations are only shrunk
 
 
 class RewardRule(NamedTuple):
@@ -127,7 +128,8 @@ def learned(
     def measured(items: PyTree) -> tuple:
         """What the scales are of."""
         seen = items.next_observation if reads_transitions else items
-        return seen if embedding.standardises else None, items.action if scales_actions else None
+        is_scaled = embedding.standardises and not model.standardises
+        return seen if is_scaled else None, items.action if scales_actions else None
 
     def in_deviations(scales: tuple, items: PyTree) -> PyTree:
         standardise = functools.partial(standardised, scales[0])

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax._common.readers import count
-from pseudocount_jax.envs.base import Environment, read_from, transitions_to
+from pseudocount_jax.envs.base import Environment, count_keys_of, read_from, transitions_to
 from pseudocount_jax.envs.names import ATARI, names_code, suite_of
 from pseudocount_jax.errors import DivergedError, InputError, RunWarning
 from pseudocount_jax.folder.files import replacing
@@ -105,13 +105,14 @@ def evaluate(
                 actions, hidden = trained.policy(action_key, before, hidden)
             else:
                 actions = trained.policy(action_key, before)
-            state, timestep = step(state, actions)
+            earlier, (state, timestep) = state, step(state, actions)
             if (cells := read_from(state, env.positions)) is not None:
                 visited.append(np.asarray(cells)[playing])
             timestep = jax.device_get(timestep)
             if is_filmed:
                 screens.append(screen_of(env, state, timestep.observation[0]))
-                transitions = transitions_to(timestep, before, actions, extras)
+                count_keys = count_keys_of(env, earlier, state)
+                transitions = transitions_to(timestep, before, actions, extras, count_keys)
                 transitions = as_given(transitions, config.run.legacy)
                 filmed.append(jax.tree.map(lambda leaf: np.asarray(leaf)[0], transitions))
             if (bad := playing & ~np.isfinite(timestep.reward)).any():

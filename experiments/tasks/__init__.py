@@ -1,0 +1,1 @@
+"""Environments that the experiments use, and the library does not name."""
