@@ -8,14 +8,16 @@ import pandas as pd
 import pseudocount_jax as pc
 from experiments.campaign import grow_table, options_from, parser_for, size
 
-# The preset was tuned on the first two.
+# The preset was tuned on the first two, and MultiRoom's β on N6.
 FRAMES = {
     "DoorKey-8x8": 200_000,
     "KeyCorridorS3R3": 1_500_000,
     "UnlockPickup": 500_000,
     "LavaCrossingS9N1": 500_000,
     "MultiRoom-N4-S5": 500_000,
-    "MultiRoom-N6": 2_000_000,
+    "MultiRoom-N6": 3_000_000,
+    "MultiRoom-N7-S8": 1_500_000,
+    "MultiRoom-N12-S10": 4_000_000,
     "ObstructedMaze-2Dlh": 10_000_000,
 }
 

@@ -30,13 +30,20 @@ def without_agent(name: str, path: Path) -> pd.DataFrame:
     return table.groupby(labels, sort=False)[result].agg(["median", "min", "max"])
 
 
+def trained(out: Path, name: str, method: str, seed: int) -> pd.DataFrame:
+    claim, origin = CLAIMS[name], {}
+    if claim.follows:
+        earlier = next(iter(CLAIMS[claim.follows].methods))
+        trained(out, claim.follows, earlier, seed)
+        origin = {"init_from": out / claim.follows / f"{earlier}-{seed}", "init_bonus": True}
+    return curve_of(out / name / f"{method}-{seed}", claim, method, seed, **origin)
+
+
 def with_agent(name: str, path: Path, out: Path, methods: list[str]) -> pd.DataFrame:
-    claim = CLAIMS[name]
     for method in methods:
-        for seed in range(FIRST_SEED, FIRST_SEED + claim.seeds):
-            arguments = out / name / f"{method}-{seed}", claim, method, seed
-            grow_table(path, {"method": method, "seed": seed}, curve_of, *arguments)
-    return outcomes(pd.read_csv(path), claim.target)
+        for seed in range(FIRST_SEED, FIRST_SEED + CLAIMS[name].seeds):
+            grow_table(path, {"method": method, "seed": seed}, trained, out, name, method, seed)
+    return outcomes(pd.read_csv(path), CLAIMS[name].target)
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ def grid_walk(seed: int) -> tuple[np.ndarray, Callable[[jax.Array], jax.Array]]:
         place = (place * (step % _EPISODE > 0) + moves).clip(0, _GRID - 1)
         cells.append(place @ [_GRID, 1])
     cell_of_pixel = np.arange(_GRID**2).reshape(_GRID, _GRID).repeat(2, 0).repeat(2, 1)
-    return np.array(cells), lambda cells: jnp.uint8(255 * jnp.equal.outer(cells, cell_of_pixel))
+    return np.array(cells), lambda cells: np.equal.outer(cells, cell_of_pixel) * np.uint8(255)
 
 
 def ratios(bonus: pc.bonus.Bonus, seed: int, cells: np.ndarray, draw: Callable) -> pd.Series:

@@ -27,7 +27,7 @@ def _rnd_error(seed: int, taught: jax.Array, asked: jax.Array) -> jax.Array:
 def rnd_errors(seed: int, steps: int = 2000) -> pd.DataFrame:
     """It learns 128 pictures, all zeros but `examples`, and is asked about 40 others like those."""
     random, digit = np.random.default_rng(seed), 1 + seed % 9
-    zeros, others = (random.permutation(_PICTURES[_LABELS == each]) for each in (0, digit))
+    zeros, others = (random.permutation(_PICTURES[each == _LABELS]) for each in (0, digit))
     rows = []
     for examples in (0, 1, 4, 16, 64):
         taught = np.concatenate([others[:examples], zeros[examples:_TAUGHT]])

@@ -21,6 +21,8 @@ class Claim(NamedTuple):
     methods: dict[str, dict[str, Any]]  # the first is the claim's own
     measure: str = "return"  # a column of episodes.csv
     seeds: int = 3
+    # A claim whose first method has trained each seed, and its bonus, to go on from.
+    follows: str | None = None
 
     @property
     def gap(self) -> int:
@@ -32,36 +34,38 @@ class _ReachedError(Exception):
     pass
 
 
-def curve_of(out: Path, claim: Claim, method: str, seed: int) -> pd.DataFrame:
+def curve_of(out: Path, claim: Claim, method: str, seed: int, **more: Any) -> pd.DataFrame:
     """The mean of the last 100 episodes, as it trains. It stops once it has reached its score."""
-    scores: list[float] = []
+    settings = {"imitation": 0, "bonus_head": False} | claim.settings | claim.methods[method]
+    settings |= {"frames": claim.frames, "log_every": claim.gap, "first_seed": seed, **more}
 
     def stop_if_reached(rows: list[dict]) -> None:
-        scores.extend(row["score"] for row in rows)
-        # One more, as rows fall a little after the points of the curve.
-        if claim.measure == "return" and _holds(scores, claim.target, HELD_FOR + 1).any():
+        is_near = claim.measure == "return" and rows[-1]["score"] >= claim.target
+        if is_near and _holds(_curve(pc.runs.load(out), claim).score, claim.target).any():
             raise _ReachedError
 
-    settings = {"imitation": 0, "bonus_head": False} | claim.settings | claim.methods[method]
-    settings |= {"frames": claim.frames, "log_every": claim.gap, "first_seed": seed}
     with contextlib.suppress(_ReachedError):
         pc.runs.train(out=out, progress=False, callback=stop_if_reached, **settings)
-    results = pc.runs.load(out)
+    return _curve(pc.runs.load(out), claim)
+
+
+def _curve(results: pc.runs.Results, claim: Claim) -> pd.DataFrame:
+    """It starts once 100 episodes have ended, as the first to end are those that won."""
     frames = np.arange(claim.gap, min(results.frames_reached()[0], claim.frames) + 1, claim.gap)
-    means = pd.Series(results.episodes[claim.measure]).rolling(_LAST_EPISODES, 1).mean()
+    means = pd.Series(results.episodes[claim.measure]).rolling(_LAST_EPISODES).mean()
     ended = np.searchsorted(results.episodes["frame"], frames, side="right")
     return pd.DataFrame({"frame": frames, "score": np.append(np.nan, means)[ended]}).round(3)
 
 
-def _holds(scores: Any, target: float, points: int) -> pd.Series:
-    return pd.Series(list(scores), dtype=float).rolling(points).min() >= target
+def _holds(scores: pd.Series, target: float) -> pd.Series:
+    return scores.rolling(HELD_FOR).min() >= target
 
 
 def outcomes(curves: pd.DataFrame, target: float) -> pd.DataFrame:
     """By method and seed: the frame from which it held `target`, if any, and its last point."""
 
     def outcome(curve: pd.DataFrame) -> pd.Series:
-        held = np.flatnonzero(_holds(curve.score, target, HELD_FOR))
+        held = np.flatnonzero(_holds(curve.score, target))
         reached = curve.frame.iloc[held[0] - HELD_FOR + 1] if len(held) else np.nan
         return pd.Series({"reached": reached, **curve.iloc[-1]})
 

@@ -8,6 +8,11 @@ _RIDE = {"bonus": "ride", "count_by": "key"}
 _NOVELD = {"bonus": "noveld", "count_by": "key"}
 _NONE = {"bonus": "none"}
 _NGU = {"bonus": "ngu", "beta": 0.01, "ngu_kernel_width": 0.01, "bonus_batch": 256}
+_WITH_A_CLOCK = {
+    "E3B": {"bonus": "e3b", "beta": 0.002, "bonus_batch": 256},
+    "first_visit": {"bonus": "first_visit", "beta": 0.002},
+    "NovelD": {"bonus": "noveld", "beta": 0.03, "bonus_batch": 256},
+}
 # The presets of the maze and of grid worlds, which an environment of one's own does not get.
 _PPO_FOR_THE_MAZE = {"learning_rate": 5e-4, "epochs": 2, "ratio_clip": 0.1}
 _PPO_FOR_GRIDS = {
@@ -45,11 +50,14 @@ CLAIMS = {
         {"env": f"{_TASKS}.distractions:multiroom_with_clock"} | _PPO_FOR_GRIDS,
         frames=2_000_000,
         target=0.7,
-        methods={
-            "E3B": {"bonus": "e3b", "beta": 0.002, "bonus_batch": 256},
-            "first_visit": {"bonus": "first_visit", "beta": 0.002},
-            "NovelD": {"bonus": "noveld", "beta": 0.03, "bonus_batch": 256},
-        },
+        methods=_WITH_A_CLOCK,
+    ),
+    "e3b-large": Claim(
+        {"env": f"{_TASKS}.distractions:multiroom_with_clock", "layout": "N10-S10"}
+        | _PPO_FOR_GRIDS,
+        frames=2_000_000,
+        target=0.55,
+        methods=_WITH_A_CLOCK,
     ),
     "ngu": Claim(
         {
@@ -88,5 +96,56 @@ CLAIMS = {
         target=0.9,
         methods={"RE3": {"bonus": "re3"}, "No bonus": _NONE},
         seeds=8,
+    ),
+    "simhash": Claim(
+        {"env": f"{_TASKS}.cars:sparse_car"},
+        frames=300_000,
+        target=0.9,
+        methods={
+            "SimHash": {"bonus": "simhash", "beta": 0.01},
+            "No bonus": _NONE,
+            "No learning": _NONE | {"learning_rate": 1e-30},
+        },
+        seeds=8,
+    ),
+}
+
+# What a departure from the authors' code changes. Each is to be read beside its claim.
+_FORMS = "experiments.bonus_claims.authors_forms"
+CLAIMS |= {
+    "ride-departures": CLAIMS["ride"]._replace(
+        frames=2_000_000,
+        methods={
+            "Counting the view": {"bonus": "ride"},
+            "Convolutions": {"bonus": f"{_FORMS}:convolutional_ride"},
+        },
+    ),
+    "noveld-departures": CLAIMS["noveld"]._replace(
+        frames=2_000_000,
+        methods={
+            "Counting the view": {"bonus": "noveld"},
+            "One trunk": {"bonus": f"{_FORMS}:noveld_on_one_trunk"},
+        },
+    ),
+    "ngu-departures": CLAIMS["ngu"]._replace(
+        frames=300_000,
+        methods={"Still learning": _NGU, "Frozen": _NGU | {"bonus_learning_rate": 0}},
+        follows="ngu",
+    ),
+    # 0.2 × 288/64 against 0.8.
+    "icm-departures": CLAIMS["icm"]._replace(
+        methods={"288 times the mean": CLAIMS["icm"].methods["ICM"] | {"icm_forward_weight": 0.53}}
+    ),
+    "re3-departures": CLAIMS["re3"]._replace(
+        methods={"Fifth of 10,000": {"bonus": "re3", "re3_neighbour": 5, "bonus_memory": 10_000}}
+    ),
+    "coin-flips-departures": Claim(
+        {"env": "maze"},
+        frames=400_000,
+        target=0.9,
+        methods={
+            "Ours": {"bonus": "coin_flip"},
+            "Centred": {"bonus": f"{_FORMS}:centred_coin_flip"},
+        },
     ),
 }

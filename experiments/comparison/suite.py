@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from experiments.comparison.noisy_maze import noisy_maze
+from experiments.tasks.distractions import maze_with_tv
 from pseudocount_jax.runs.training.config import configure
 
 
@@ -24,7 +24,7 @@ TASKS = {
     "LavaCrossingS9N1": Task({"env": "MiniGrid-LavaCrossingS9N1-v0"}, 200_000),
     "DeepSea-14": Task({"env": "DeepSea-bsuite", "deep_sea_size": 14}, 100_000),
     "maze": Task({"env": "maze"}, 300_000),
-    "noisy-maze": Task({"env": noisy_maze}, 300_000),
+    "noisy-maze": Task({"env": maze_with_tv}, 300_000),
     "MountainCarContinuous": Task({"env": "MountainCarContinuous-v0"}, 100_000, 100.0),
 }
 # Each is divided by the deviation of its returns, so that one grid of β suits them all.

@@ -54,9 +54,9 @@ def on_count_keys(bonus: Bonus) -> TransitionBonus:
     def keyed(steps: Transition) -> Transition:
         if checked(steps).count_key is None or steps.next_count_key is None:
             raise InputError(
-                "`count_by='key'` needs a key from the environment. The maze and MultiRoom have"
-                " one, and pc.envs.from_functions takes yours. In a loop of your own, give each"
-                " Transition a count_key and a next_count_key."
+                "`count_by='key'` needs a key from the environment, and no search gives it. The"
+                " maze and MultiRoom have one, and pc.envs.from_functions takes yours. In a loop of"
+                " your own, give each Transition a count_key and a next_count_key."
             )
         return Transition(steps.count_key, steps.action, steps.next_count_key)
 

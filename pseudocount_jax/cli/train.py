@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from pseudocount_jax._common.messages import say
+from pseudocount_jax.bonus.visits import KEY
 from pseudocount_jax.cli.flags import (
     add_command,
     add_folder_flags,
@@ -105,4 +106,6 @@ def _summarise(results: Results) -> None:
         elif "rooms" in results.metrics:
             line += f", rooms {results.metrics['rooms'][results.metrics['seed'] == seed][-1]}"
         say(line)
+    if results.settings.get("count_by") == KEY:
+        print("The bonus counted by the environment's key, which the agent does not see.")
     print(f"The results are in {results.folder}")

@@ -58,8 +58,11 @@ def find_minigrid(name: object) -> str:
 def multirooms() -> dict[str, tuple[int, int, bool]]:
     """By name, the number of rooms, the side of the largest, and whether there is a noisy TV."""
     sizes = {f"N{n}-S{s}-v0": (n, s) for n in range(2, _MOST_ROOMS + 1) for s in _ROOM_SIDES}
-    plain = {f"MiniGrid-MultiRoom-{n}": (*size, False) for n, size in (sizes | _MULTIROOMS).items()}
-    return plain | {f"MiniGrid-MultiRoomNoisyTV-{n}": (*size, True) for n, size in sizes.items()}
+    return {
+        f"MiniGrid-MultiRoom{'NoisyTV' * has_tv}-{name}": (rooms, side, has_tv)
+        for has_tv, own in ((False, sizes | _MULTIROOMS), (True, sizes))
+        for name, (rooms, side) in own.items()
+    }
 
 
 def find_multiroom(name: object) -> str:

@@ -47,6 +47,8 @@ WHEN_ABSENT: dict[str, dict[str, Any]] = {
     "cts": {"cts_nodes": 0},
     "simhash": {"simhash_exact": False},
     "rnd": {"rnd_normalise": True},
+    "disagreement": {"disagreement_hidden": 128},
+    "coin_flip": {"coin_flip_replays": 8, "coin_flip_replay_batch": None, "coin_flip_averaging": 0},
 }
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "envpool")
 

@@ -3,6 +3,7 @@
 import dataclasses
 
 from pseudocount_jax._common.legacy import LEGACY
+from pseudocount_jax.bonus.visits import KEY
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.report.folders import R
@@ -20,13 +21,22 @@ def notes_on_tasks(runs: list[R]) -> list[str]:
         for port, why in PORTS.items()
         if port in suites
     ]
-    if legacy := [str(run.folder) for run in runs if run.settings[LEGACY]]:
-        more = f" and {len(legacy) - 3} more" * (len(legacy) > 3)
+    if keyed := [run for run in runs if run.settings.get("count_by") == KEY]:
+        notes.append(
+            "In these runs the bonus counted by the environment's key, which the agent does not"
+            f" see: {_some_of(keyed)}."
+        )
+    if legacy := [run for run in runs if run.settings[LEGACY]]:
         notes.append(
             "These runs are legacy ones, whose bonus or task may since have been mended:"
-            f" {', '.join(legacy[:3])}{more}. The changelog says how."
+            f" {_some_of(legacy)}. The changelog says how."
         )
     return notes
+
+
+def _some_of(runs: list[R]) -> str:
+    more = f" and {len(runs) - 3} more" * (len(runs) > 3)
+    return ", ".join(str(run.folder) for run in runs[:3]) + more
 
 
 def with_tasks_apart(runs: list[R], has_published: bool) -> list[R]:

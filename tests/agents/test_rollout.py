@@ -3,9 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import pseudocount_jax as pc
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
 from pseudocount_jax.agents.policy_updates import ActOutput, Values, make_samples
-from pseudocount_jax.agents.rollout import learning_reward, start_actor
+from pseudocount_jax.agents.rollout import learning_reward, play, start_actor
 from tests.agents.scripted import collect, scripted_env, tenth_of_the_observation
 
 KEY = jax.random.key(0)
@@ -69,3 +70,11 @@ def test_targets_bootstrap_from_the_true_last_observation_only_on_truncation():
     expected = [0.1 + 0.5 * 1, 1, -0.1 + 0.5 * truncated, truncated, 0.7 + 0.5 * 7]
     assert batch.valid.ravel().tolist() == [True, True, False, True, True, False, True]
     np.testing.assert_allclose(batch.target[batch.valid], expected, rtol=1e-6)
+
+
+def test_a_bonus_gets_the_count_keys_on_both_sides_of_a_step_and_none_of_another_episode():
+    env = pc.envs.maze(1, pc.envs.MazeConfig(max_episode_steps=2))
+    actor = start_actor(env, pc.bonus.first_visit(count_by="key"), KEY)
+    steps = play(env, lambda *_: (jnp.ones(1, jnp.int32), None), actor, KEY, 4)[1].transitions()
+    assert steps.count_key[:, 0, 1].tolist() == [1, 2, 1, 1]
+    assert steps.next_count_key[:, 0, 1].tolist() == [2, 3, 1, 2]

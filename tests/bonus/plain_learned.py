@@ -137,34 +137,37 @@ class Ensemble:
 class CoinFlips:
     """It draws the random numbers that the bonus draws."""
 
-    def __init__(self, learner, rate, capacity, replays):
+    def __init__(self, learner, rate, capacity, replays, drawn, averaging):
         self.adam, self.prior = Adam(learner.trained.params, rate), as_float64(learner.prior)
-        self.key, self.replays, self.priors, self.visits = (
-            learner.key,
-            replays,
-            [],
-            [None] * capacity,
-        )
+        self.averaged, self.averaging = as_float64(learner.trained.params), averaging
+        self.key, self.replays, self.drawn = learner.key, replays, drawn
+        self.seen, self.priors, self.visits = [], [], [None] * capacity
 
     def out(self, network, s):
-        return through([*network.encoder.dense, network.head], s)
+        return through([*network.encoder.dense, network.head], standardised(s, self.seen))
 
-    def f(self, s):
-        return self.out(self.adam.params, s) + standardised(self.out(self.prior, s), self.priors)
+    def f(self, s, network=None):
+        prior = standardised(self.out(self.prior, s), self.priors)
+        return self.out(network or self.adam.params, s) + prior
 
     def read(self, s, a, s_next):
-        return np.mean(self.f(s_next) ** 2)
+        return np.mean(self.f(s_next, self.averaged) ** 2) if self.seen else 1
 
     def learn(self, batch):
         self.key, coin_key, *keys = jax.random.split(self.key, 2 + self.replays)
         coins = 2.0 * np.asarray(jax.random.bernoulli(coin_key, 0.5, (len(batch), 2))) - 1
+        self.seen += [np.float64(s) for _, _, s in batch]
         for (_, _, s), own in zip(batch, coins, strict=True):
             slot = len(self.priors) % len(self.visits)
             self.visits[slot] = {"s": s, "coins": own, "priority": 1.0, "times": 0}
             self.priors.append(self.out(self.prior, s))
         for key in keys:
             weights = np.float32([visit["priority"] if visit else 0 for visit in self.visits])
-            self.replay(jax.random.choice(key, len(weights), (len(batch),), p=weights).tolist())
+            self.replay(jax.random.choice(key, len(weights), (self.drawn,), p=weights).tolist())
+        past = self.averaging * sum(map(bool, self.visits)) / len(batch)
+        self.averaged = jax.tree.map(
+            lambda old, new: (past * old + new) / (past + 1), self.averaged, self.adam.params
+        )
 
     def replay(self, rows):
         drawn = [self.visits[row] for row in rows]
@@ -211,7 +214,7 @@ def elliptical(read, mask, first, ridge):
     return {at: b[at] and min(b[at] / deviation[at], 10) for at in b}
 
 
-def never_give_up(read, novelty, mask, first, neighbours, capacity):
+def never_give_up(read, novelty, mask, first, neighbours, capacity, width):
     near, rewards = {}, {}
     for at, reading in read.items():
         past = episode_so_far(at, mask, first)
@@ -221,7 +224,7 @@ def never_give_up(read, novelty, mask, first, neighbours, capacity):
     for at in read:
         so_far = [each for each in read if each[0] <= at[0]]
         d = near[at] / np.concatenate([near[each] for each in so_far]).mean()
-        s = np.sqrt(np.sum(1e-4 / (np.maximum(d - 0.008, 0) + 1e-4))) + 1e-3
+        s = np.sqrt(np.sum(width / (np.maximum(d - 0.008, 0) + width))) + 1e-3
         errors = [novelty[each][1] ** 2 for each in so_far]
         alpha = 1 + (novelty[at][1] ** 2 - np.mean(errors)) / np.std(errors)
         rewards[at] = (s <= 8) / s * np.clip(alpha, 1, 5)

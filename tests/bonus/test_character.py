@@ -4,9 +4,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import pseudocount_jax as pc
+from experiments.bonus_claims import counting, digits
 from pseudocount_jax.bonus import Encoder, Transition
 from pseudocount_jax.bonus.learned.e3b import add_to_ellipse
 from pseudocount_jax.bonus.learned.encoders import category_code, embedding_of
@@ -93,34 +95,35 @@ def test_icms_embedding_comes_to_ignore_noise_that_actions_do_not_affect():
     assert noise_share(states[1]) < 0.25
 
 
-def test_disagreement_fades_on_pure_noise_where_an_error_could_not():
-    random = np.random.default_rng(0)
-    noise = random.normal(size=(8001, ENVS, 6)).astype(np.float32)
-    steps = Transition(noise[:-1], random.integers(2, size=(8000, ENVS)), noise[1:])
-    start, _, rewards, _ = trained(pc.bonus.disagreement(num_actions=2), steps)
-    least_error = (
-        embedding_of(None, 64).apply(start.inner.learner.encoder, noise[:, 0]).var(0).mean()
-    )
-    assert rewards[-100:].mean() < 0.02 * min(rewards[:8].mean(), least_error)
+def test_disagreement_falls_to_nothing_on_digits_whose_successors_no_model_can_predict():
+    left = digits.successor_rewards(0, steps=3000).set_index(["method", "digit"]).left
+    assert left["Disagreement"].max() < 0.02
+    assert left["Prediction error", 1] > max(0.1, 2 * left["Prediction error", 0])
 
 
-def test_coin_flips_count_visits():
-    visits = np.repeat([2, 8, 32, 128], 8)
-    states = np.random.default_rng(0).permutation(np.repeat(np.arange(32), visits))
-    bonus, table = pc.bonus.coin_flip(replays=32), np.eye(64, dtype=np.float32)
+def test_rnds_error_on_a_digit_falls_with_its_share_of_the_data():
+    errors = digits.rnd_errors(0).error
+    assert errors.is_monotonic_decreasing
+    assert errors.iloc[-1] < errors.iloc[0] / 4
+
+
+def test_at_their_defaults_the_coin_flips_count_to_within_a_factor_of_two():
+    """Both at each visit, and when asked afterwards. The walk's moments drift as it spreads."""
+    cells, draw = counting.maze_walk(0)
+    cells, bonus = cells[:600], pc.bonus.coin_flip()
+    entered, visits = np.unique(cells, return_counts=True)
 
     @jax.jit
-    def counted(key):
-        state, _, info = bonus.update_many(bonus.init(key, table[0]), table[states, None])
-        return bonus.query(state, table) ** -2, info.memory_full.any()
+    def counted(walk, asked):
+        state, _, info = bonus.update_many(bonus.init(KEY, walk[0, 0]), walk)
+        return info.pseudo_count.ravel(), bonus.query(state, asked) ** -2
 
-    counts, full = map(np.array, zip(*map(counted, jax.random.split(KEY, 4)), strict=True))
-    share = np.median(counts[:, :32].reshape(4, 4, 8), (0, 2)) / [2, 8, 32, 128]
-    # The fit's own error adds to 1/N̂, so large counts come out low.
-    assert (share > [0.7, 0.6, 0.45, 0.33]).all()
-    assert (share < 1.4).all()
-    assert 0.5 < np.median(counts[:, 32:]) < 2
-    assert not full.any()
+    earlier = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().clip(1).to_numpy()
+    found = counted(*(jnp.float32(draw(jnp.asarray(each))) for each in (cells, entered)))
+    for counts, true in zip(found, (earlier, visits), strict=True):
+        ratios = pd.Series(counts / true).groupby(np.log2(true).astype(int)).median().loc[:6]
+        assert len(ratios) == 7
+        assert ratios.between(0.5, 2).all(), ratios
 
 
 @pytest.mark.parametrize("make", [pc.bonus.ride, pc.bonus.e3b, pc.bonus.ngu])

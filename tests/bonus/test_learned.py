@@ -74,7 +74,8 @@ def plain_e3b(state, steps):
 def plain_ngu(state, steps):
     dynamics, distiller = state.inner.learner
     novelty = read(plain.Distillation(distiller, RATE, 2), steps)
-    return plain.never_give_up(read(inverse_only(dynamics), steps), novelty, MASK, FIRST, 3, 4)
+    embedded = read(inverse_only(dynamics), steps)
+    return plain.never_give_up(embedded, novelty, MASK, FIRST, 3, 4, 0.01)
 
 
 def plain_re3(state, steps):
@@ -85,7 +86,8 @@ def plain_re3(state, steps):
 
 
 def plain_coin_flip(state, steps):
-    found = read(plain.CoinFlips(state.inner.learner, RATE, 12, 2), steps)
+    model = plain.CoinFlips(state.inner.learner, RATE, 12, 2, 7, 0.5)
+    found = plain.readings(model, steps, MASK, BATCH)
     return {at: each**0.5 for at, each in found.items()}
 
 
@@ -103,13 +105,19 @@ CASES = {
         plain_disagreement,
     ),
     "e3b": (pc.bonus.e3b(BETA, **ON_TWO), CONTINUOUS, plain_e3b),
-    "ngu": (pc.bonus.ngu(BETA, neighbours=3, memory_size=4, **ON_THREE), DISCRETE, plain_ngu),
+    "ngu": (
+        pc.bonus.ngu(BETA, neighbours=3, kernel_width=0.01, memory_size=4, **ON_THREE),
+        DISCRETE,
+        plain_ngu,
+    ),
     "re3": (pc.bonus.re3(BETA, neighbour=4, memory_size=7, **TINY), DISCRETE, plain_re3),
     "coin_flip": (
         pc.bonus.coin_flip(
             BETA,
             coins=2,
             replays=2,
+            replay_batch=7,
+            averaging=0.5,
             memory_size=12,
             **TRAINED | {"encoder": Encoder(size=6, hidden=())},
         ),
@@ -238,4 +246,14 @@ def test_neighbours_are_found_however_far_from_the_origin_they_lie(offset):
 
 def test_ngu_pays_nothing_for_a_state_with_over_64_twins():
     distances = jnp.where(jnp.arange(70)[None] < jnp.array([[49], [65]]), 0.0, jnp.inf)
-    assert episodic_novelty(distances, 1.0).tolist() == pytest.approx([1 / 7.001, 0])
+    assert episodic_novelty(distances, 1.0, 1e-4).tolist() == pytest.approx([1 / 7.001, 0])
+
+
+def test_noveld_without_its_count_pays_every_visit():
+    bonus = pc.bonus.noveld(first_only=False, **TRAINED)
+    state, wanted = started(bonus, DISCRETE), np.zeros(SHAPE)
+    novelties = read(plain.Distillation(state.inner.learner, RATE, 1), DISCRETE)
+    for at, (before, after) in novelties.items():
+        wanted[at] = max(after - 0.5 * before, 0)
+    rewards = jax.jit(bonus.update_many)(state, DISCRETE, MASK)[1]
+    np.testing.assert_allclose(rewards, wanted, rtol=2e-3, atol=1e-6)

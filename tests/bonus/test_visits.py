@@ -37,6 +37,27 @@ def test_with_transitions_an_episodes_start_counts_as_visited():
     np.testing.assert_array_equal(info.visits, column(1, 2, 1))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [first_visit, pc.bonus.noveld, lambda **options: pc.bonus.ride(num_actions=2, **options)],
+)
+def test_a_count_key_takes_the_place_of_the_observation_in_the_count_alone(make):
+    """No observation comes twice, and the keys go 1, 2, 1, 2, and then in a new episode 7, 2."""
+    seen, first = column(0.0, 1.0, 2.0, 3.0), column(1, 0, 0, 1) == 1
+    steps = Transition(seen, column(0, 1, 0, 1), seen + 1)
+    keyed = steps._replace(count_key=column(1, 2, 1, 7), next_count_key=column(2, 1, 2, 2))
+    rewards, info = played(make(count_by="key"), keyed, first)
+    np.testing.assert_array_equal(info.visits, column(1, 2, 2, 1))
+    if make is not first_visit:
+        unkeyed, info = played(make(), keyed, first)
+        weights = column(1, 0, 0, 1) if make is pc.bonus.noveld else column(1, 2, 2, 1) ** -0.5
+        assert (info.visits == 1).all()
+        assert unkeyed[1:3].any()
+        np.testing.assert_allclose(rewards, weights * unkeyed, rtol=1e-6)
+    with pytest.raises(pc.InputError, match="needs a key from the environment"):
+        played(make(count_by="key"), steps, first)
+
+
 def test_a_full_memory_forgets_its_oldest_and_says_so():
     walk, first = column(1, 2, 3, 4, 1, 4, 4), column(1, 0, 0, 0, 0, 0, 1) == 1
     rewards, info = played(first_visit(memory_size=3), walk, first)

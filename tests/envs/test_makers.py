@@ -93,6 +93,40 @@ def test_rooms_come_as_close_on_each_side_as_faramas():
     assert least_gaps(*jax.device_get(ours[:2])) == wanted == [1, 1, 0, 0]
 
 
+def test_the_noisy_tv_changes_colour_at_one_action_and_the_count_key_is_the_whole_state():
+    env, steps = pc.envs.minigrid("MiniGrid-MultiRoomNoisyTV-N2-S4-v0", 50), 40
+    actions = np.random.default_rng(0).choice(7, (steps, env.num_envs))
+
+    def step(state, action):
+        state, timestep = env.step(state, action)
+        return state, (state.inner, env.count_keys(state), timestep)
+
+    worlds, keys, seen = jax.device_get(
+        jax.jit(lambda: jax.lax.scan(step, env.reset(KEY)[0], actions)[1])()
+    )
+    cells = multiroom.CELLS[worlds.grid]
+    is_ball, is_door = cells[..., 0] == 6, cells[..., 0] == 4
+    assert (is_ball.sum(axis=(2, 3)) == 1).all()
+    ball, door = (np.argwhere(each)[:, 2:].reshape(steps, -1, 2) for each in (is_ball, is_door))
+    assert (abs(ball - door).sum(axis=2) > 1).all()
+    assert (ball != worlds.place).any(axis=2).all()
+    assert (abs(ball - worlds.place)[0] <= 1).all()
+    colours, goes_on = cells[is_ball][:, 1].reshape(steps, -1), ~seen.first[1:]
+    changes, drops = (colours[1:] != colours[:-1])[goes_on], (actions[1:] == 4)[goes_on]
+    assert not changes[~drops].any()
+    assert changes[drops].mean() == pytest.approx(5 / 6, abs=0.08)
+    theirs = faramas_multiroom(2, 4)
+    theirs.reset(seed=0)
+    for index in range(env.num_envs):
+        layouts.put(theirs, cells[-1, index], worlds.place[-1, index], worlds.heading[-1, index])
+        view = MINIGRID_CELLS.one_hot(theirs.gen_obs()["image"])
+        np.testing.assert_array_equal(seen.observation[-1, index], view)
+    states = np.hstack([each.reshape(actions.size, -1) for each in worlds[:3]])
+    keys = keys.reshape(actions.size, -1)
+    sizes = {len(np.unique(each, axis=0)) for each in (states, keys, np.hstack([states, keys]))}
+    assert len(sizes) == 1
+
+
 def test_multirooms_names():
     assert find_env("minigrid multiroom n12 s10") == "MiniGrid-MultiRoom-N12-S10-v0"
     assert find_env("MiniGrid-MultiRoom-N4-S5") == "MiniGrid-MultiRoom-N4-S5-v0"

@@ -1,8 +1,6 @@
-import jax
 import numpy as np
 import pandas as pd
 import pytest
-from experiments.comparison.noisy_maze import SCREEN, noisy_maze
 
 from experiments.comparison import __main__ as comparison
 from experiments.comparison import figure, suite
@@ -31,21 +29,6 @@ def test_the_summary_leaves_out_tuning_seeds_and_bonuses_that_lack_a_task(tmp_pa
     assert summary.loc["cts"].score.tolist() == pytest.approx([0.3] * (len(suite.TASKS) + 1))
     assert summary.loc["rnd"].score.tolist() == [1]
     assert summary[summary.legacy].index.tolist() == [("cts", "maze"), ("cts", figure.ALL)]
-
-
-def test_the_television_is_on_in_the_first_room_alone():
-    env = noisy_maze(64)
-
-    def step(state, actions):
-        state, shown = env.step(state, actions)
-        return state, (shown.observation[..., -SCREEN:, 0], shown.room)
-
-    key = jax.random.key(0)
-    actions = jax.random.randint(key, (60, 64), 0, env.num_actions)
-    screens, rooms = map(np.asarray, jax.lax.scan(step, env.reset(key)[0], actions)[1])
-    assert (rooms > 0).any()
-    assert not screens[rooms > 0].any()
-    assert len(np.unique(screens[rooms == 0], axis=0)) > 0.99 * (rooms == 0).sum()
 
 
 @pytest.mark.parametrize("task", suite.TASKS)

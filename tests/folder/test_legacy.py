@@ -2,11 +2,14 @@
 
 import shutil
 
+import jax
 import numpy as np
 import pytest
 
 import pseudocount_jax as pc
+from pseudocount_jax._common.legacy import legacy_parts
 from pseudocount_jax.folder.legacy import would_differ
+from pseudocount_jax.parts.bonuses import DECLARATIONS
 from pseudocount_jax.runs.training.config import configure
 from tests.released import DATA
 from tests.report.folders import write_run
@@ -87,6 +90,32 @@ def test_a_report_says_that_navix_is_not_minigrid(tmp_path):
     for family in ("Navix", "MiniGrid"):
         write_run(tmp_path / family, [1], env=f"{family}-DoorKey-8x8-v0", legacy=False)
     assert "navix's scores are not MiniGrid's" in pc.report.compare(tmp_path).notes[-1]
+
+
+def test_a_report_says_which_runs_counted_by_a_key(tmp_path):
+    for count_by in ("key", "observation"):
+        write_run(tmp_path / count_by, [1], bonus="ride", count_by=count_by, legacy=False)
+    (note,) = (note for note in pc.report.compare(tmp_path).notes if "agent does not see" in note)
+    assert note.endswith(f": {tmp_path / 'key'}.")
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("disagreement", 265539), ("coin_flip", 450151)])
+def test_a_bonus_whose_defaults_grew_keeps_its_old_state_in_a_folder_and_in_a_factory(
+    name, numbers, tmp_path
+):
+    """The counts of numbers are those of commit bcef2aa's states."""
+    write_run(tmp_path, [1], env="maze", bonus=name)
+    stored = pc.runs.load(tmp_path).settings
+    own = {n: value for n, value in stored.items() if n.startswith(name)}
+    config, env = configure(bonus=name, legacy=True, **own), pc.envs.maze(2)
+    arguments = DECLARATIONS[name].arguments(env, config.values | {"bonus_normalise": False})
+    with legacy_parts():
+        in_factory = getattr(pc.bonus, name)(**{"num_actions": 4} if name != "coin_flip" else {})
+        of_run = getattr(pc.bonus, name)(**arguments | {"encoder": None})
+    step = pc.bonus.Transition(np.zeros(3), 0, np.zeros(3))
+    for bonus in map(pc.bonus.on_transitions, (in_factory, of_run)):
+        state = jax.eval_shape(bonus.init, jax.random.key(0), step)
+        assert sum(leaf.size for leaf in jax.tree.leaves(state)) == numbers
 
 
 def test_a_legacy_multiroom_is_still_envpools():

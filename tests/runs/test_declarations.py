@@ -126,3 +126,17 @@ def test_a_folder_from_before_an_argument_was_a_setting_pools_with_a_new_one():
     given = json.loads((DATA / "unmended" / "cartpole" / "config.json").read_text())
     new = configure(**{name: old[name] for name in old.keys() & given.keys()}, legacy=True)
     assert new.settings().items() >= old.items()
+
+
+@pytest.mark.parametrize(("given", "rates"), [(None, [1e-4, 1e-3]), (0.5, [0.5, 0.5])])
+def test_terms_keep_their_own_defaults_of_a_setting_that_they_share(given, rates, monkeypatch):
+    found = []
+    for name in ("ride", "e3b"):
+        monkeypatch.setattr(
+            DECLARATIONS[name],
+            "_constructor",
+            lambda **arguments: found.append(arguments["learning_rate"]) or pc.bonus.none(),
+        )
+    settings = {"bonus_learning_rate": given} if given else {}
+    configure(bonus="ride+e3b", **settings).build_bonus(pc.envs.maze(2))
+    assert found == rates

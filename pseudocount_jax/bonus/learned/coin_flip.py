@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import legacy_defaults
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax._common.readers import number
 from pseudocount_jax._common.settings import COMPILED_IN
@@ -69,6 +70,7 @@ class InverseCount(NamedTuple):
     memory_full: jax.Array
 
 
+@legacy_defaults(replays=8, replay_batch=None, averaging=0, learning_rate=1e-3)
 def coin_flip(
     beta: float | jax.Array = 1.0,
     *,
@@ -90,7 +92,10 @@ def coin_flip(
     Args:
         beta: the scale β.
         coins: the labels of each visit. A perfect fit still leaves 1/N̂ an error of √(2/coins).
-        replays: the gradient steps after each batch, each on as many visits, drawn by priority.
+        replays: the gradient steps after each batch.
+        replay_batch: the visits that each of those draws, by priority. None is `batch_size`.
+        averaging: counts are read from a running mean of the weights, over about so many steps
+            for each visit that is kept. With 0, they are read from the latest weights.
         memory_size: the visits that are kept, each with its observation. Then it forgets its
             oldest, and with them their counts.
         encoder: an `Encoder`, or a flax module of your own.

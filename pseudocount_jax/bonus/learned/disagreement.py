@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import legacy_defaults
 from pseudocount_jax._common.pytree import PyTree, pytree_dataclass
 from pseudocount_jax._xla.layers import draw_mlp
 from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus, Transition
-from pseudocount_jax.bonus.learned.dynamics import HIDDEN, predict_next
+from pseudocount_jax.bonus.learned.dynamics import predict_next
 from pseudocount_jax.bonus.learned.encoders import embedding_of, size_of
 from pseudocount_jax.bonus.learned.training import (
     BATCH_SIZE,
@@ -34,16 +35,17 @@ class Ensemble:
     key: jax.Array
 
 
+@legacy_defaults(hidden=128, learning_rate=1e-3)
 def disagreement(
     beta: float | jax.Array = 1.0,
     *,
     num_actions: NumActions | None = None,
     action_size: int | None = None,
     members: int = 5,
-    hidden: int = HIDDEN,
+    hidden: int = 512,
     normalise: bool = False,
     encoder: Any = None,
-    learning_rate: float | jax.Array = 1e-4,
+    learning_rate: float | jax.Array = 3e-4,
     batch_size: int = BATCH_SIZE,
 ) -> Bonus:
     """β times the variance of several predictions of φ(s′), averaged over φ (Pathak et al. 2019).

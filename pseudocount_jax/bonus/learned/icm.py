@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import legacy_defaults
 from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.learned.dynamics import HIDDEN, dynamics
@@ -15,6 +16,7 @@ from pseudocount_jax.bonus.normalised import normalised_if
 from pseudocount_jax.bonus.wrapping import Result
 
 
+@legacy_defaults(learning_rate=1e-3)
 def icm(
     beta: float | jax.Array = 1.0,
     *,

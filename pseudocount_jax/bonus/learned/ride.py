@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from pseudocount_jax._common import checks
+from pseudocount_jax._common.legacy import legacy_defaults
 from pseudocount_jax._common.numerics import root
 from pseudocount_jax.bonus.actions import Actions, NumActions
 from pseudocount_jax.bonus.base import Bonus
@@ -17,6 +18,7 @@ from pseudocount_jax.bonus.visits import MEMORY_SIZE, OBSERVATION, CountBy, weig
 from pseudocount_jax.bonus.wrapping import Result
 
 
+@legacy_defaults(learning_rate=1e-3)
 def ride(
     beta: float | jax.Array = 1.0,
     *,
