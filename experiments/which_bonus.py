@@ -25,7 +25,6 @@ BONUSES = {
         pc.bonus.binned(bounds=(0, np.full(np.prod(SHAPE), 256)), bins=3), jnp.ravel
     ),
     "Coin flips": pc.bonus.coin_flip(),
-    "Coin flips, 32 replays": pc.bonus.coin_flip(replays=32),
 }
 
 

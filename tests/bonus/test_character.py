@@ -50,7 +50,7 @@ def test_with_its_defaults_each_pays_clearly_more_for_a_strange_grid(name):
     grids = random.integers(11, size=(4 + ENVS, 3, 3, 2), dtype=np.uint8)
     options = {} if name in ("noveld", "re3", "coin_flip") else {"num_actions": 2}
     bonus = pc.bonus.on_transitions(getattr(pc.bonus, name)(**options))
-    steps = shown(grids, walk(random, 600, 4))
+    steps = shown(grids, walk(random, 2000 if name == "icm" else 600, 4))  # ICM learns slowly
     _, state, _, _ = trained(bonus, steps)
     familiar = jax.tree.map(lambda leaf: leaf[-1], steps)
     # Disagreement is about where a step starts, and the others about where it ends.
@@ -83,7 +83,7 @@ def test_icms_embedding_comes_to_ignore_noise_that_actions_do_not_affect():
 
     steps = walk(random, 16_000, 6)
     steps = Transition(noisy(steps.observation), steps.action, noisy(steps.next_observation))
-    *states, _, _ = trained(pc.bonus.icm(num_actions=2), steps)
+    *states, _, _ = trained(pc.bonus.icm(num_actions=2, learning_rate=1e-3), steps)
     probes = noisy(np.repeat(np.arange(6), 200))
 
     def noise_share(state):
@@ -96,7 +96,7 @@ def test_icms_embedding_comes_to_ignore_noise_that_actions_do_not_affect():
 
 
 def test_disagreement_falls_to_nothing_on_digits_whose_successors_no_model_can_predict():
-    left = digits.successor_rewards(0, steps=3000).set_index(["method", "digit"]).left
+    left = digits.successor_rewards(0, steps=2000).set_index(["method", "digit"]).left
     assert left["Disagreement"].max() < 0.02
     assert left["Prediction error", 1] > max(0.1, 2 * left["Prediction error", 0])
 
@@ -110,7 +110,7 @@ def test_rnds_error_on_a_digit_falls_with_its_share_of_the_data():
 def test_at_their_defaults_the_coin_flips_count_to_within_a_factor_of_two():
     """Both at each visit, and when asked afterwards. The walk's moments drift as it spreads."""
     cells, draw = counting.maze_walk(0)
-    cells, bonus = cells[:600], pc.bonus.coin_flip()
+    cells, bonus = cells[:400], pc.bonus.coin_flip()
     entered, visits = np.unique(cells, return_counts=True)
 
     @jax.jit

@@ -104,8 +104,8 @@ def test_a_bonus_whose_defaults_grew_keeps_its_old_state_in_a_folder_and_in_a_fa
     name, numbers, tmp_path
 ):
     """The counts of numbers are those of commit bcef2aa's states."""
-    write_run(tmp_path, [1], env="maze", bonus=name)
-    stored = pc.runs.load(tmp_path).settings
+    write_run(tmp_path / "old", [1], env="maze", bonus=name)
+    stored = pc.runs.load(tmp_path / "old").settings
     own = {n: value for n, value in stored.items() if n.startswith(name)}
     config, env = configure(bonus=name, legacy=True, **own), pc.envs.maze(2)
     arguments = DECLARATIONS[name].arguments(env, config.values | {"bonus_normalise": False})

@@ -133,7 +133,7 @@ def test_terms_keep_their_own_defaults_of_a_setting_that_they_share(given, rates
     found = []
     for name in ("ride", "e3b"):
         monkeypatch.setattr(
-            DECLARATIONS[name],
+            bonuses.DECLARATIONS[name],
             "_constructor",
             lambda **arguments: found.append(arguments["learning_rate"]) or pc.bonus.none(),
         )
