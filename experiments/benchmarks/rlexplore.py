@@ -52,7 +52,8 @@ def make(name: str, place: str, num_actions: int) -> pc.bonus.TransitionBonus:
         "ngu": acting | {"memory_size": 256},
         "re3": {"neighbour": 5, "memory_size": 1000},
         "noveld": {"batch_size": BATCH},
-        "coin_flip": {"batch_size": BATCH, "memory_size": 1024 if place == "Atari" else 16_384},
+        "coin_flip": {"batch_size": BATCH, "memory_size": 1024 if place == "Atari" else 16_384}
+        | {"replays": 8, "replay_batch": BATCH, "averaging": 0},
     }.get(name, acting)
     encoder = pc.bonus.Encoder(size=32 if name == "ngu" else 128, **ENCODERS[place])
     return pc.bonus.on_transitions(getattr(pc.bonus, name)(encoder=encoder, **options))
