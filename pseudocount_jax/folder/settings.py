@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pseudocount_jax import __version__
 from pseudocount_jax._common.legacy import LEGACY
+from pseudocount_jax.bonus.visits import OBSERVATION
 from pseudocount_jax.envs.names import suite_of
 from pseudocount_jax.errors import InputError
 from pseudocount_jax.folder import layout
@@ -205,11 +206,12 @@ def _absent(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that are newer than the folder, at the values that it ran with."""
     if (kind := kind_of(config)) == BANDITS:
         return {}
-    bonuses = our_bonuses_in(str(config["bonus" if kind == TRAINING else "novelty"]))
+    bonuses = our_bonuses_in(expression := str(config["bonus" if kind == TRAINING else "novelty"]))
     parts = [*map(BONUSES.get, bonuses), AGENTS.get(str(config.get("agent")))]
     parts += [SUITES.get(suite_of(config["env"]))] * (kind == TRAINING)
     values = {n: s.default for part in filter(None, parts) for n, s in part.settings.items()}
     values |= NEVER_KEPT if kind == TRAINING else {}
+    values |= {"count_by": OBSERVATION} if "first_visit(" in expression else {}
     for bonus in bonuses:
         values |= WHEN_ABSENT.get(bonus, {})
     values |= {} if LEGACY in config else {LEGACY: would_differ(config)}

@@ -92,6 +92,12 @@ def test_a_report_says_that_navix_is_not_minigrid(tmp_path):
     assert "navix's scores are not MiniGrid's" in pc.report.compare(tmp_path).notes[-1]
 
 
+@pytest.mark.parametrize("bonus", ["first_visit", "first_visit(simhash)"])
+def test_a_folder_from_before_count_keys_counted_observations(bonus, tmp_path):
+    write_run(tmp_path / "old", [1], bonus=bonus)
+    assert pc.runs.load(tmp_path / "old").settings["count_by"] == "observation"
+
+
 def test_a_report_says_which_runs_counted_by_a_key(tmp_path):
     for count_by in ("key", "observation"):
         write_run(tmp_path / count_by, [1], bonus="ride", count_by=count_by, legacy=False)
