@@ -180,8 +180,10 @@ def from_functions(
 
 
 def as_rollout(played: Play, bonus: jax.Array) -> Rollout:
+    """Without the count keys, which no agent may see."""
+    steps = played.transitions(played.extras.extras)
     return Rollout(
-        **vars(played.transitions(played.extras.extras)),
+        **{name: part for name, part in vars(steps).items() if not name.endswith("count_key")},
         bonus=bonus,
         truncated=played.outcome.truncated,
         mask=played.valid,
