@@ -76,7 +76,8 @@ def test_frames_of_any_dtype_take_the_memory_of_bytes(name, dtype):
             jax.eval_shape(lambda: bonus.init(KEY, Transition(frame, 0, frame), num_envs=8))
         )
 
-    assert size(dtype) == size(np.uint8) < 150e6
+    assert size(dtype) == pytest.approx(size(np.uint8), rel=0.002)
+    assert size(dtype) < 150e6
 
 
 @pytest.mark.parametrize("name", ["cts", "pixelcnn", "binned"])

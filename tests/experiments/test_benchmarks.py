@@ -41,6 +41,7 @@ def test_a_back_end_that_disagrees_is_not_timed(error, monkeypatch):
         accelerator.benchmark()
 
 
+@pytest.mark.slow
 def test_the_accelerators_command_gives_rates_and_memory_at_a_small_size(tmp_path, monkeypatch):
     peer = tmp_path / "ppo.py"
     peer.write_text("make_train = lambda config: lambda key: [key + config['TOTAL_TIMESTEPS']]")

@@ -21,7 +21,7 @@ def test_every_preset_builds_and_its_settings_make_it_again(preset, agent, env):
 
 def test_presets_name_only_words_and_settings_that_exist():
     families = "vector atari maze gymnax control own procedural grid minatar discrete continuous"
-    words = {*PRESETS, *AGENTS, *families.split(), "recurrent", "route", "search"}
+    words = {*PRESETS, *AGENTS, *families.split(), "multiroom", "recurrent", "route", "search"}
     others = {"env", "episodic", "search", "by_novelty", "cells", "random"}
     assert TABLES.keys() <= {*AGENTS, *BONUSES, *others}
 

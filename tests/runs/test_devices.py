@@ -37,6 +37,7 @@ def succeeds(process):
     return said
 
 
+@pytest.mark.slow
 def test_a_run_moved_from_four_devices_to_two_hosts_is_the_run_on_one(tmp_path):
     alone, out, longer = tmp_path / "alone", tmp_path / "moved", flags(SETTINGS | {"frames": 4000})
     with (

@@ -32,7 +32,8 @@ class Model(NamedTuple):
     read: Callable[[Any, Any], PyTree]  # (learner, items) -> readings [B, ...]
     # (learner, batch) -> (learner, the readings before it learnt)
     learn: Callable[[Any, Any], tuple[Any, PyTree]]
-    standardises: bool = False  # by itself, so that its observations are only shrunk
+    # By itself. Frames of floats are still standardised for it, which makes them fit in bytes.
+    standardises: bool = False
 
 
 class RewardRule(NamedTuple):
@@ -128,7 +129,7 @@ def learned(
     def measured(items: PyTree) -> tuple:
         """What the scales are of."""
         seen = items.next_observation if reads_transitions else items
-        is_scaled = embedding.standardises and not model.standardises
+        is_scaled = embedding.standardises and not (model.standardises and seen.ndim == 2)
         return seen if is_scaled else None, items.action if scales_actions else None
 
     def in_deviations(scales: tuple, items: PyTree) -> PyTree:
