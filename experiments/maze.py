@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 import pseudocount_jax as pc
-from experiments.campaign import grow_table, options_from, parser_for, size
+from experiments.campaign import options_from, parser_for, size
 
 _OTHER_BONUSES = "simhash first_visit rnd icm disagreement ride noveld e3b ngu re3 coin_flip"
 METHODS = {
@@ -25,7 +25,7 @@ def trained(out: Path, method: str, sizes: dict[str, int]) -> pd.DataFrame:
     results = pc.runs.train(out=out / method, **METHODS[method], **sizes)
     episodes = pd.DataFrame(results.episodes)
     first_goal = episodes[episodes["return"] > 0].groupby("seed")["frame"].first()
-    table = pd.DataFrame({"seed": results.seeds, "score": results.final_scores()})
+    table = pd.DataFrame({"method": method, "seed": results.seeds, "score": results.final_scores()})
     return table.assign(first_goal_frame=table["seed"].map(first_goal).astype("Int64"))
 
 
@@ -37,10 +37,9 @@ def main() -> None:
     parser.add_argument("--frames", type=size, default="400k", help="frames of each seed")
     options = options_from(parser)
     sizes = {name: getattr(options, name) for name in ("seeds", "first_seed", "frames")}
-    path = options.out / "maze.csv"
-    for method in options.methods:
-        grow_table(path, {"method": method}, trained, options.out, method, sizes)
-    for method, scores in pd.read_csv(path).groupby("method", sort=False)["score"]:
+    table = pd.concat(trained(options.out, method, sizes) for method in options.methods)
+    table.to_csv(options.out / "maze.csv", index=False)
+    for method, scores in table.groupby("method", sort=False)["score"]:
         print(f"{method}: {(scores >= LEARNT).sum()} of {len(scores)} seeds learnt the maze")
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 import pseudocount_jax as pc
 from pseudocount_jax.envs import Environment
+from pseudocount_jax.parts.implied import whole_episode
 
 _FOR_GRIDS: dict[str, Any] = {"beta": 0.03, "normalise": True, "batch_size": 256, "count_by": "key"}
 
@@ -22,7 +23,7 @@ class _Convolutions(nn.Module):
 
 
 def convolutional_ride(env: Environment) -> pc.bonus.Bonus:
-    options = {"num_actions": env.num_actions, "memory_size": env.max_episode_steps + 2}
+    options = {"num_actions": env.num_actions, "memory_size": whole_episode(env)}
     return pc.bonus.ride(encoder=_Convolutions(), **options, **_FOR_GRIDS)
 
 
@@ -38,7 +39,7 @@ def noveld_on_one_trunk(env: Environment) -> pc.bonus.Bonus:
         init=lambda key, views: head.init(key, features(views)),
         apply=lambda params, views: head.apply(params, features(views)),
     )
-    return pc.bonus.noveld(encoder=encoder, memory_size=env.max_episode_steps + 2, **_FOR_GRIDS)
+    return pc.bonus.noveld(encoder=encoder, memory_size=whole_episode(env), **_FOR_GRIDS)
 
 
 def centred_coin_flip(env: Environment, *, beta: float = 0.05) -> pc.bonus.Bonus:

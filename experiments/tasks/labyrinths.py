@@ -1,7 +1,6 @@
 """Mazes of corridors, seen whole, that pay nothing."""
 
 import functools
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -35,9 +34,9 @@ def layouts(count: int) -> np.ndarray:
     return walls.reshape(count, SIDE, SIDE)
 
 
-def _with_agent(picture: jax.Array, place: jax.Array, colour: Any) -> jax.Array:
+def _with_agent(picture: jax.Array, place: jax.Array) -> jax.Array:
     rows, columns = np.indices((SIDE, SIDE, 1))[:2]
-    return jnp.where((rows == place[0]) & (columns == place[1]), colour[None, None], picture)
+    return jnp.where((rows == place[0]) & (columns == place[1]), _GREEN[None, None], picture)
 
 
 def disco_maze(num_envs: int) -> Environment:
@@ -50,7 +49,7 @@ def disco_maze(num_envs: int) -> Environment:
     def shown(key: jax.Array, layout: jax.Array, place: jax.Array) -> tuple:
         colours = jax.random.choice(key, _WALL_COLOURS, (SIDE, SIDE))
         picture = jnp.asarray(walls)[layout][..., None] * colours
-        return (layout, place), _with_agent(picture, place, _GREEN)
+        return (layout, place), _with_agent(picture, place)
 
     def reset(key: jax.Array) -> tuple:
         keys = jax.random.split(key, 3)
@@ -74,29 +73,6 @@ def disco_maze(num_envs: int) -> Environment:
         slow_reset=True,
     )
     return with_cells_counted(env, SIDE)
-
-
-def labyrinth(num_envs: int) -> Environment:
-    """One layout, with harmless grey walls, which is always entered at its corner."""
-    walls = layouts(1)[0]
-
-    def shown(place: jax.Array) -> tuple:
-        return place, _with_agent(walls[..., None] * np.float32(0.5), place, np.float32([1]))
-
-    def step(key: jax.Array, place: jax.Array, action: jax.Array) -> tuple:
-        target = place + jnp.asarray(MOVES)[action]
-        return *shown(jnp.where(jnp.asarray(walls)[*target], place, target)), 0.0, False
-
-    return pc.envs.from_functions(
-        lambda key: shown(jnp.ones(2, jnp.int32)),
-        step,
-        num_envs,
-        num_actions=len(MOVES),
-        max_episode_steps=100,
-        position=lambda place: place,
-        picture=lambda seen: (255 * seen[..., 0]).astype(jnp.uint8),
-        picture_levels=3,
-    )
 
 
 class Surroundings(nn.Module):

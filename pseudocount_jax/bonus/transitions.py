@@ -34,40 +34,35 @@ def on_transitions(bonus: Bonus) -> TransitionBonus:
     check_bonus_type(bonus)
     if isinstance(bonus, TransitionBonus):
         return bonus
-
-    def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
-        return bonus.init(key, checked(observation).next_observation, num_envs=num_envs)
-
-    def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
-        return update_of(bonus, rank)(state, checked(steps).next_observation, mask, first=first)
-
-    def ask(state: PyTree, steps: Transition) -> Answer:
-        return ask_of(bonus)(state, checked(steps).next_observation)
-
-    return TransitionBonus(*with_both_updates(init, learn, ask))
+    return _given(bonus, lambda steps: steps.next_observation)
 
 
 def on_count_keys(bonus: Bonus) -> TransitionBonus:
     """`bonus`, given the count keys in place of the observations."""
-    bonus = on_transitions(bonus)
+    return _given(on_transitions(bonus), _keyed)
 
-    def keyed(steps: Transition) -> Transition:
-        if checked(steps).count_key is None or steps.next_count_key is None:
-            raise InputError(
-                "`count_by='key'` needs a key from the environment, and no search gives it. The"
-                " maze and MultiRoom have one, and pc.envs.from_functions takes yours. In a loop of"
-                " your own, give each Transition a count_key and a next_count_key."
-            )
-        return Transition(steps.count_key, steps.action, steps.next_count_key)
 
+def _keyed(steps: Transition) -> Transition:
+    if steps.count_key is None or steps.next_count_key is None:
+        raise InputError(
+            "`count_by='key'` needs a key from the environment, and no search gives it. The"
+            " maze and MultiRoom have one, and pc.envs.from_functions takes yours. In a loop of"
+            " your own, give each Transition a count_key and a next_count_key."
+        )
+    return Transition(steps.count_key, steps.action, steps.next_count_key)
+
+
+def _given(bonus: Bonus, items_of: Callable[[Transition], PyTree]) -> TransitionBonus:
     def init(key: jax.Array, observation: PyTree, *, num_envs: int | None = None) -> PyTree:
-        return bonus.init(key, keyed(observation), num_envs=num_envs)
+        return bonus.init(key, items_of(checked(observation)), num_envs=num_envs)
 
     def learn(rank: int, state: PyTree, steps: Transition, mask: Any, first: Any) -> Result:
-        return update_of(bonus, rank)(state, keyed(steps), mask, first=first)
+        return update_of(bonus, rank)(state, items_of(checked(steps)), mask, first=first)
 
-    ask = ask_of(bonus)
-    return TransitionBonus(*with_both_updates(init, learn, lambda s, steps: ask(s, keyed(steps))))
+    def ask(state: PyTree, steps: Transition) -> Answer:
+        return ask_of(bonus)(state, items_of(checked(steps)))
+
+    return TransitionBonus(*with_both_updates(init, learn, ask))
 
 
 def checked(transitions: Any) -> Transition:
