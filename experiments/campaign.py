@@ -66,7 +66,7 @@ def scores_at(runs: list[pc.runs.Results], frames: np.ndarray) -> np.ndarray:
 def finished_table(path: Path, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
     """`make(*arguments)`, kept at `path` and not made twice. The path must name the settings."""
     if not path.exists():
-        _save(make(*arguments), path)
+        save_table(make(*arguments), path)
     return pd.read_csv(path)
 
 
@@ -80,10 +80,10 @@ def grow_table(
 
     if not any(table[list(labels)].eq(labels).all(axis=1).any() for table in stored()):
         rows = make(*arguments)
-        _save(pd.concat([*stored(), rows.assign(**labels)[[*labels, *rows]]]), path)
+        save_table(pd.concat([*stored(), rows.assign(**labels)[[*labels, *rows]]]), path)
 
 
-def _save(table: pd.DataFrame, path: Path) -> None:
+def save_table(table: pd.DataFrame, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.unfinished")
     table.to_csv(draft, index=False)

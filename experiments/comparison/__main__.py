@@ -1,73 +1,66 @@
-"""Trains PPO with every bonus, and none, on a small suite, and draws the result.
+"""Trains one plain PPO with every bonus, and none, on six tasks, and draws the result.
 
-Each bonus gets the same βs. The best on some seeds is reported on others. A task's table grows
-as its bonuses finish, and what a table has is not run again. To use two cores, start this twice
-with different --tasks.
+Each bonus gets the same βs, and the best on some seeds is reported on others. Whatever is not
+trained here is drawn from the results that come with the code. The same command resumes.
 """
 
 import functools
+import itertools
+import os
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import pseudocount_jax as pc
-from experiments.campaign import grow_table, options_from, parser_for
-from experiments.comparison import suite
-from experiments.comparison.figure import draw, summarise
+from experiments.campaign import options_from, parser_for, save_table
+from experiments.comparison import protocol
+from experiments.comparison.figure import draw
+from experiments.comparison.summary import as_markdown, overlaid, summarise
+from experiments.comparison.tasks import TASKS
+from pseudocount_jax._common.cores import CORES, usable_cores
+from pseudocount_jax.runs.training.config import configure
+
+STORED = Path(__file__).parents[1] / "results" / "comparison.csv"
 
 
-def trial(out: Path, task: str, bonus: str, beta: float, seeds: range, frames: int) -> pd.DataFrame:
-    results = pc.runs.train(
-        out=out / task / f"{bonus}-beta-{beta}-from-seed-{seeds[0]}",
-        **suite.settings_of(task, bonus) | {"beta": beta},
-        frames=frames,
-        first_seed=seeds[0],
-        seeds=len(seeds),
-        group_size=2,  # so that tuning and reporting share a compiled program
-        progress=False,
-    )
-    curve = results.scores_at(np.linspace(0, frames, 11)[1:])
-    scores = {"score": results.final_scores(), "mean_of_curve": np.nanmean(curve, axis=1)}
-    labels = {"legacy": False, "frames": frames, "beta": beta, "seed": seeds}
-    return pd.DataFrame(labels | scores).round(4)
+def train(out: Path, tasks: list[str], bonuses: list[str]) -> None:
+    """Each core takes one bonus on one task at a time. Its rows then go into out/comparison.csv."""
+    pieces, path = list(itertools.product(tasks, bonuses)), out / STORED.name
+    for task, bonus in pieces:  # so that a fault shows before anything is trained
+        configure(**protocol.settings_of(task, bonus), beta=protocol.BETAS[0])
+    processes = min(usable_cores(), len(pieces))
+    os.environ[CORES] = str(usable_cores() // processes)
+    measure = functools.partial(protocol.tuned_and_measured, out)
+    # A process that went on would keep every program that it had compiled.
+    with ProcessPoolExecutor(processes, max_tasks_per_child=1) as pool:
+        for done, rows in enumerate(pool.map(measure, *zip(*pieces, strict=True)), 1):
+            save_table(overlaid([*_read(path), rows]), path)
+            print(f"{done} of {len(pieces)} are done.", flush=True)
 
 
-def piece(out: Path, task: str, bonus: str, size: suite.Size) -> pd.DataFrame:
-    """β is chosen by the mean of the learning curve, which tells more than its end."""
-    frames, tuning, best = size.frames_factor * suite.TASKS[task].frames, [], 0.0
-    if bonus != "none":
-        seeds = range(suite.FIRST_TUNING_SEED, suite.FIRST_TUNING_SEED + size.tuning_seeds)
-        tuning = [trial(out, task, bonus, beta, seeds, frames) for beta in suite.BETAS]
-        best = suite.BETAS[np.argmax([each.mean_of_curve.mean() for each in tuning])]
-    seeds = range(suite.FIRST_REPORTED_SEED, suite.FIRST_REPORTED_SEED + size.reported_seeds)
-    return pd.concat([*tuning, trial(out, task, bonus, best, seeds, frames)])
+def _read(*paths: Path) -> list[pd.DataFrame]:
+    return [pd.read_csv(path) for path in paths if path.exists()]
 
 
 def main() -> None:
     parser = parser_for("comparison", __doc__)
-    parser.add_argument("--tasks", nargs="+", choices=list(suite.TASKS), default=list(suite.TASKS))
     parser.add_argument(
-        "--bonuses", nargs="+", choices=list(suite.BONUSES), default=list(suite.BONUSES)
+        "--bonus",
+        nargs="*",
+        default=protocol.BONUSES,
+        help="those to train, as `pseudocount train` takes them, such as mylab:mine",
     )
-    parser.add_argument(
-        "--full", action="store_true", help="20 times the frames, with 6 + 20 seeds for 2 + 6"
-    )
-    parser.add_argument("--tables", type=Path, help="a folder of tables to go on from (--out)")
-    parser.add_argument("--draw-only", action="store_true", help="train nothing")
+    parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
     options = options_from(parser)
-    name = "full" if options.full else "small"
-    tables = (options.tables or options.out) / name
-
-    for task in [] if options.draw_only else options.tasks:
-        for bonus in filter(functools.partial(suite.can_run, task), options.bonuses):
-            arguments = options.out / name, task, bonus, suite.SIZES[name]
-            grow_table(tables / f"{task}.csv", {"bonus": bonus}, piece, *arguments)
-    if not any(tables.glob("*.csv")):
-        parser.error(f"{tables} has no tables yet. Leave out --draw-only, or give --tables.")
-    summary = summarise(tables)
-    draw(summary).savefig(options.out / f"bonuses_{name}.png")
-    print(summary.pivot_table("score", "bonus", "task", sort=False).round(2).to_string())
+    try:
+        if options.bonus:
+            train(options.out, *(list(dict.fromkeys(o)) for o in (options.tasks, options.bonus)))
+    except pc.errors.InputError as error:
+        parser.error(str(error))
+    summary = summarise(overlaid(_read(STORED, options.out / STORED.name)))
+    draw(summary).savefig(options.out / "bonuses.png")
+    print(as_markdown(summary))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import jax
 import pandas as pd
 
 from experiments.benchmarks.timing import Workload, carried, save_rates, seconds_per_item
-from experiments.comparison import suite
+from experiments.comparison import protocol
 from pseudocount_jax._common.pytree import tree_bytes
 from pseudocount_jax.agents.rollout import ActorState, Play, play, start_actor, with_bonus
 from pseudocount_jax.runs.training.config import configure
@@ -21,7 +21,7 @@ _ROLLOUTS = 4
 
 def workload_of(env_name: str, name: str) -> tuple[Workload, float]:
     """With the megabytes of the bonus's state."""
-    config, key = configure(env=env_name, bonus=suite.BONUSES[name]), jax.random.key(0)
+    config, key = configure(env=env_name, bonus=protocol.normalised(name)), jax.random.key(0)
     env = config.build_env(config.run.num_envs, [0], None)
     bonus = config.build_bonus(env)
 
@@ -43,7 +43,7 @@ def workload_of(env_name: str, name: str) -> tuple[Workload, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bonuses", nargs="+", default=list(suite.BONUSES)[1:])
+    parser.add_argument("--bonuses", nargs="+", default=protocol.BONUSES[1:])
     parser.add_argument("--places", nargs="+", choices=list(PLACES), default=list(PLACES))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("experiments/results/bonus_costs.csv"))

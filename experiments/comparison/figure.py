@@ -1,58 +1,39 @@
-"""The comparison's reported seeds, as a table and a figure."""
+"""The comparison's summary, as a figure."""
 
-from pathlib import Path
-
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.comparison import suite
-from pseudocount_jax.report import statistics
+from experiments.comparison.summary import ALL
+from experiments.comparison.tasks import TASKS
 from pseudocount_jax.report.style import COLOURS, panels
-
-ALL = "All tasks"
-
-
-def summarise(tables: Path) -> pd.DataFrame:
-    """Mean scores as a share of a solved task's, with 95% bootstrap intervals over seeds.
-
-    A score is `legacy` if any run behind it was.
-    """
-    paths = {task: tables / f"{task}.csv" for task in suite.TASKS}
-    found = {task: pd.read_csv(path) for task, path in paths.items() if path.exists()}
-    rows = []
-    for bonus in suite.BONUSES:
-        by_task, legacy = {}, {}
-        for task, table in found.items():
-            reported = table[(table.bonus == bonus) & (table.seed >= suite.FIRST_REPORTED_SEED)]
-            if len(reported):
-                by_task[task] = reported.score.to_numpy() / suite.TASKS[task].solved
-                legacy[task] = reported.legacy.any()
-        intervals = {task: statistics.mean(scores) for task, scores in by_task.items()}
-        if len(by_task) == len(suite.TASKS):  # a seed's mean over tasks, as all share their seeds
-            intervals[ALL] = statistics.mean(sum(by_task.values()) / len(by_task))
-            legacy[ALL] = any(legacy.values())
-        rows += [(bonus, task, legacy[task], *map(float, each)) for task, each in intervals.items()]
-    return pd.DataFrame(rows, columns=["bonus", "task", "legacy", "score", "low", "high"])
 
 
 def draw(summary: pd.DataFrame) -> Figure:
-    tasks = [task for task in (ALL, *suite.TASKS) if task in set(summary.task)]
-    by_task = summary[summary.task != ALL]
-    order = by_task.groupby("bonus").score.mean().sort_values().index
-    titles = [task.replace("Continuous", "\ncontinuous") for task in tasks]
-    figure, axes = panels(titles, width=1.5 + 1 / len(tasks), height=4.2)
+    tasks, bonuses = [ALL, *TASKS], summary.bonus.unique()
+    titles = [task.replace("-", " ").capitalize() for task in tasks]
+    figure, axes = panels(titles, width=1.65, height=1.1 + 0.27 * len(bonuses))
+    rows = np.arange(len(bonuses))
     for axis, task in zip(axes, tasks, strict=True):
-        own = summary[summary.task == task].set_index("bonus").reindex(order)
-        colours = [COLOURS[1] if bonus == "none" else COLOURS[0] for bonus in order]
-        axis.hlines(range(len(order)), own.low, own.high, colours)
-        faces = ["white" if old else c for old, c in zip(own.legacy, colours, strict=True)]
-        axis.scatter(own.score, range(len(order)), 16, faces, edgecolors=colours, zorder=3)
-        axis.set_yticks(range(len(order)), order if axis is axes[0] else [])
-        axis.set(xlim=(min(0, own.low.min()) - 0.06, 1.06), ylim=(-0.6, len(order) - 0.4))
+        for measure, colour, marker, shift in (
+            ("score", COLOURS[0], "o", -0.16),
+            ("coverage", COLOURS[4], "D", 0.16),
+        ):
+            own = summary[(summary.task == task) & (summary.measure == measure)]
+            own = own.set_index("bonus").reindex(bonuses)
+            axis.hlines(rows + shift, own.low, own.high, colour, linewidth=1)
+            axis.scatter(own["mean"], rows + shift, 12, colour, marker, label=measure, zorder=3)
+        for row in rows[::2]:
+            axis.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
+        axis.set(xlim=(-0.06, 1.06), ylim=(len(bonuses) - 0.5, -0.5), xticks=[0, 0.5, 1], yticks=[])
         axis.title.set_fontsize(10)
-        axis.grid(axis="y", color="0.92")
-        axis.set_axisbelow(True)
-    label = "Mean final score, as a share of the most, with its 95% interval"
-    hollow = ". A hollow point holds legacy runs, from before inputs were standardised"
-    figure.supxlabel(label + hollow * bool(summary.legacy.any()), fontsize=10)
+    axes[0].set_yticks(rows, bonuses, parse_math=False)
+    figure.legend(
+        axes[0].get_legend_handles_labels()[0],
+        ["Final score", "Share of the cells entered"],
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
+        title="Means over the seeds, with 95% intervals",
+    )
     return figure

@@ -1,13 +1,10 @@
 """MountainCar with continuous actions. For coverage, its plane of places and speeds has cells."""
 
-import dataclasses
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 
 import pseudocount_jax as pc
-from experiments.tasks.wrapping import extended
+from experiments.tasks.wrapping import extended, repaid
 
 CELLS_A_SIDE = 20
 
@@ -29,10 +26,4 @@ def car(num_envs: int, limit: int | None = None) -> pc.envs.Environment:
 
 def sparse_car(num_envs: int) -> pc.envs.Environment:
     """The only reward is 1, at the goal, and an episode has 500 steps."""
-    env = car(num_envs, 500)
-
-    def step(state: Any, actions: jax.Array) -> tuple:
-        state, timestep = env.step(state, actions)
-        return state, dataclasses.replace(timestep, reward=jnp.float32(timestep.terminated))
-
-    return dataclasses.replace(env, step=step)
+    return repaid(car(num_envs, 500), lambda timestep: jnp.float32(timestep.terminated))

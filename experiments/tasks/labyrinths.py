@@ -22,16 +22,16 @@ _WALL_COLOURS = np.float32([[1, 0, 0], [0, 0, 1], [1, 0, 1], [1, 0, 0.5], [0.5, 
 
 
 @functools.cache
-def layouts(count: int) -> np.ndarray:
-    """The walls, [count, SIDE, SIDE]. Each has one way between any two cells."""
-    random, cells = np.random.default_rng(0), np.arange(SIDE**2).reshape(SIDE, SIDE)[1::2, 1::2]
+def layouts(count: int, side: int = SIDE) -> np.ndarray:
+    """The walls, [count, side, side]. Each has one way between any two cells."""
+    random, cells = np.random.default_rng(0), np.arange(side**2).reshape(side, side)[1::2, 1::2]
     ends = np.hstack([np.stack([own[:-1].ravel(), own[1:].ravel()]) for own in (cells, cells.T)])
-    walls = np.ones((count, SIDE**2), bool)
+    walls = np.ones((count, side**2), bool)
     for own in walls:
-        lengths = coo_array((1 + random.random(ends.shape[1]), np.int32(ends)), (SIDE**2,) * 2)
+        lengths = coo_array((1 + random.random(ends.shape[1]), np.int32(ends)), (side**2,) * 2)
         one, other = csgraph.minimum_spanning_tree(lengths).nonzero()
         own[np.concatenate([one, other, (one + other) // 2])] = False
-    return walls.reshape(count, SIDE, SIDE)
+    return walls.reshape(count, side, side)
 
 
 def _with_agent(picture: jax.Array, place: jax.Array) -> jax.Array:

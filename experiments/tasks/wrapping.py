@@ -1,4 +1,4 @@
-"""Adds a state to an environment, and keeps what the environment knows of its own."""
+"""Changes an environment, and keeps what the environment knows of its own state."""
 
 import dataclasses
 from collections.abc import Callable
@@ -42,6 +42,16 @@ def extended(
         step=lambda state, actions: shown(state[0], *env.step(state[1], actions)),
         **readers | changes,
     )
+
+
+def repaid(env: Environment, pay: Callable[[TimeStep], jax.Array]) -> Environment:
+    """Each step's reward is `pay(timestep)`."""
+
+    def step(state: Any, actions: jax.Array) -> tuple:
+        state, timestep = env.step(state, actions)
+        return state, dataclasses.replace(timestep, reward=pay(timestep))
+
+    return dataclasses.replace(env, step=step)
 
 
 def with_cells_counted(env: Environment, side: int) -> pc.envs.Environment:
