@@ -57,7 +57,7 @@ def walked_to_the_goal(env, side):
     return jax.device_get(jax.lax.scan(env.step, start, np.int32(actions)[:, None])[1])
 
 
-@pytest.mark.parametrize("side", [9, 13])
+@pytest.mark.parametrize("side", [9, 11, 13])
 def test_the_goal_is_as_far_from_the_start_as_any_two_cells_are(side):
     floor = ~labyrinths.layouts(1, side)[0]
 
