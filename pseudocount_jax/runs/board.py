@@ -25,7 +25,8 @@ class Board:
         with writing_to(self._folder):
             for seed, frame in reached.items():
                 (own := self._folder / f"seed-{seed}").mkdir(parents=True, exist_ok=True)
-                self._writers[seed] = EventsWriter(str(own / "events"))
+                # Its own names count whole seconds, so a quick resume would overwrite a file.
+                self._writers[seed] = EventsWriter(str(own / "events"), f".{time.time_ns()}")
                 # A start hides what an earlier process logged after the checkpoint.
                 self._write(seed, frame + 1, session_log={"status": "START"})
 

@@ -19,7 +19,7 @@ def killed_and_resumed(folder, settings, kills):
         with started("train", "--out", out, *flags(settings)) as process:
             wait_until(lambda before=before: saved_frames(out, 0) > before, process)
             if kill % 2:
-                time.sleep(chance.uniform(0, 1.5))
+                time.sleep(chance.uniform(0, 0.2))  # any longer, and a fast machine finishes
             else:  # in the middle of a save
                 wait_until(lambda: any(out.glob("checkpoints/*.part/arrays*")), process)
                 time.sleep(chance.uniform(0, 0.03))
