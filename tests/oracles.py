@@ -17,7 +17,7 @@ class PlainCTS:
         self.counts = defaultdict(Counter)
         self.weight = defaultdict(lambda: 0.5)
 
-    def update(self, frame):
+    def update(self, frame, hold_weights=False):
         """Returns (log ρ, gain)."""
         for pixel, context, _ in self._pixels(frame):
             for depth in range(self.free_depth + 1, self.depth + 1):
@@ -27,11 +27,13 @@ class PlainCTS:
             not self._has(pixel, context[: self.depth]) for pixel, context, _ in self._pixels(frame)
         ]
         self.overflow = sum(cut) / len(cut)
-        before = self.log_prob(frame)
+        before, old_weights = self.log_prob(frame), self.weight.copy()
         self.frames += 1
         for pixel, context, symbol in self._pixels(frame):
             self._predict(pixel, context, symbol, 0, learn=True)
-        return before, self.log_prob(frame) - before
+        after = copy.copy(self)
+        after.weight = old_weights if hold_weights else self.weight
+        return before, after.log_prob(frame) - before
 
     def query(self, frame):
         return copy.deepcopy(self).update(frame)

@@ -33,8 +33,8 @@ def adding(rows: int) -> Workload:
 
 
 def drawing(rows: int) -> Workload:
-    memory = imitation.empty_memory(pc.agents.PPOConfig(imitation_steps=rows), ENV)
-    draw = jax.jit(lambda memory, key: imitation.draw(memory, ENV, key, (8, 32)))
+    memory = imitation.empty_memory(config := pc.agents.PPOConfig(imitation_steps=rows), ENV)
+    draw = jax.jit(lambda memory, key: imitation.draw(config, ENV, memory, key, (8, 32)))
     return lambda: len([jax.block_until_ready(draw(memory, jax.random.key(0))) for _ in range(20)])
 
 

@@ -3,6 +3,8 @@
 An on-policy agent sees a rare reward for one rollout, which is too little to learn the way to it.
 """
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 
@@ -16,13 +18,8 @@ from pseudocount_jax.errors import InputError
 
 # Small, so that the value stays that of the policy, and not of its best luck.
 _VALUE_COST = 0.01
-_DEMONSTRATED = 0.25
-
-
-@pytree_dataclass
-class ImitationBuffer:
-    replay: replays.Replay  # of the game's reward alone
-    expected: jax.Array  # [rows, N] the game's value, when each action was taken
+_SHARE_OF_OTHERS = 0.25
+_ARCHIVED_IN_A_ROLLOUT = 4
 
 
 @pytree_dataclass
@@ -33,6 +30,21 @@ class Examples:
     action: jax.Array
     earned: jax.Array  # the discounted game reward that followed
     valid: jax.Array  # false if the memory had nothing to imitate
+
+
+@pytree_dataclass
+class Archive:
+    """A ring that turns only while there is something to imitate."""
+
+    examples: Examples
+    cursor: jax.Array  # [] int32, the place to be written next
+
+
+@pytree_dataclass
+class ImitationBuffer:
+    replay: replays.Replay  # of the game's reward alone
+    expected: jax.Array  # [rows, N] the game's value, when each action was taken
+    archive: Archive | None = None
 
 
 def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
@@ -66,7 +78,15 @@ def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
 
 def empty_memory(config: OnPolicyConfig, env: Environment) -> ImitationBuffer:
     replay = replays.empty_replay_for(env, config.imitation_steps)
-    return ImitationBuffer(replay=replay, expected=jnp.zeros_like(replay.returns))
+    size = config.imitation_archive
+    nothing = Examples(
+        observation=jnp.zeros((size, *env.observation_shape), env.observation_dtype),
+        action=jnp.zeros(size, jnp.int32),
+        earned=jnp.zeros(size, jnp.float32),
+        valid=jnp.zeros(size, bool),
+    )
+    archive = Archive(examples=nothing, cursor=jnp.zeros((), jnp.int32)) if size else None
+    return ImitationBuffer(replay=replay, expected=jnp.zeros_like(replay.returns), archive=archive)
 
 
 def remember(
@@ -75,21 +95,27 @@ def remember(
     reward = clipped(config, game_reward(config, rollout.outcome.reward))
     steps = replays.experience_of(env, rollout, reward, rollout.outcome.terminated)
     rows = (memory.replay.cursor + jnp.arange(len(reward))) % len(memory.expected)
-    return ImitationBuffer(
-        # A truncated episode is credited only with what it earned.
-        replay=replays.add(memory.replay, steps, jnp.zeros_like(reward), config.discount),
-        expected=memory.expected.at[rows].set(rollout.extras.values.reward, unique_indices=True),
-    )
+    # A truncated episode is credited only with what it earned.
+    replay = replays.add(memory.replay, steps, jnp.zeros_like(reward), config.discount)
+    if not config.imitation_waits:
+        replay = replays.with_returns_so_far(replay, config.discount)
+    expected = memory.expected.at[rows].set(rollout.extras.values.reward, unique_indices=True)
+    return dataclasses.replace(memory, replay=replay, expected=expected)
 
 
 def draw(
-    memory: ImitationBuffer, env: Environment, key: jax.Array, shape: tuple[int, ...]
+    config: OnPolicyConfig,
+    env: Environment,
+    memory: ImitationBuffer,
+    key: jax.Array,
+    shape: tuple[int, ...],
 ) -> Examples:
-    """Steps of ended episodes, by how far their return passed both 0 and the value expected."""
+    """Steps, by how far their return passed both 0 and the value expected."""
     replay = memory.replay
     stack = replays.stack_of(env)
     excess = jnp.maximum(replay.returns - jnp.maximum(memory.expected, 0), 0)
-    priority = jnp.where(replays.with_known_return(replay, stack), excess, 0)
+    usable = replays.whole_steps(replay, stack, only_ended=config.imitation_waits)
+    priority = jnp.where(usable, excess, 0)
     chosen = jax.random.choice(key, priority.size, shape, p=priority.ravel())
     row, column = jnp.divmod(chosen, env.num_envs)
     observation = jax.vmap(lambda row, env: replays.frames_at(replay, row, env, stack)[..., :-1])(
@@ -101,6 +127,27 @@ def draw(
         earned=replay.returns[row, column],
         valid=priority[row, column] > 0,
     )
+
+
+def with_archived(
+    memory: ImitationBuffer, examples: Examples, key: jax.Array
+) -> tuple[ImitationBuffer, Examples]:
+    """Archives a few `examples`. Archived steps replace a quarter, and any that are not valid.
+
+    An agent that strays from a reward for longer than the replay lasts would else lose it for good.
+    """
+    if memory.archive is None:
+        return memory, examples
+    kept, cursor = memory.archive.examples, memory.archive.cursor
+    size = len(kept.valid)
+    new = jax.tree.map(lambda leaf: leaf[0, : min(size, _ARCHIVED_IN_A_ROLLOUT)], examples)
+    places = jnp.where(new.valid, (cursor + jnp.cumsum(new.valid) - 1) % size, size)
+    kept = jax.tree.map(lambda old, leaf: old.at[places].set(leaf, mode="drop"), kept, new)
+    archive = Archive(examples=kept, cursor=(cursor + new.valid.sum(dtype=jnp.int32)) % size)
+    place_key, share_key = jax.random.split(key)
+    chosen = jax.random.randint(place_key, examples.valid.shape, 0, kept.valid.sum())
+    others = jax.tree.map(lambda leaf: leaf[chosen], kept)
+    return dataclasses.replace(memory, archive=archive), _mixed(examples, others, share_key)
 
 
 def with_demonstration(
@@ -127,8 +174,12 @@ def with_demonstration(
         earned=earned[steps],
         valid=jnp.ones_like(examples.valid),
     )
-    is_theirs = jax.random.uniform(share_key, steps.shape) < _DEMONSTRATED
-    return tree_where(is_theirs | ~examples.valid, theirs, examples)
+    return _mixed(examples, theirs, share_key)
+
+
+def _mixed(examples: Examples, others: Examples, key: jax.Array) -> Examples:
+    is_other = jax.random.uniform(key, examples.valid.shape) < _SHARE_OF_OTHERS
+    return tree_where(is_other | ~examples.valid, others, examples)
 
 
 def imitation_loss(logits: jax.Array, values: jax.Array, examples: Examples) -> jax.Array:

@@ -188,7 +188,10 @@ def _learn(parts: _OnPolicy, state: OnPolicyState, played: Play) -> tuple[OnPoli
         memory = imitation.remember(config, env, memory, rollout)
         shuffle_key, draw_key = jax.random.split(shuffle_key)
         shape = method.epochs * method.minibatches, config.imitation_batch
-        examples = imitation.draw(memory, env, draw_key, shape)
+        examples = imitation.draw(config, env, memory, draw_key, shape)
+        memory, examples = imitation.with_archived(
+            memory, examples, jax.random.fold_in(draw_key, 2)
+        )
         examples = imitation.with_demonstration(
             config, env, actor.env, examples, jax.random.fold_in(draw_key, 1)
         )

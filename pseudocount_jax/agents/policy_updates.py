@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,6 +54,7 @@ class Samples(NamedTuple):
     observation: jax.Array
     batch: Batch  # whose target is that of `Values.reward`
     bonus_target: jax.Array | None
+    bonus_valid: jax.Array | None = None  # where that target holds, if not where `batch` does
 
 
 class UpdateRule(NamedTuple):
@@ -79,29 +80,41 @@ def one_step_from(hidden: jax.Array | None) -> Recall | None:
 
 def make_samples(config: OnPolicyConfig, rollout: ScoredPlay, final_values: Values) -> Samples:
     """With a bonus head, reward and bonus each have a value, and their advantages are added."""
-    values = rollout.extras.values
+    values, outcome = rollout.extras.values, rollout.outcome
+    in_episodes: dict[str, Any] = {
+        "terminated": outcome.terminated,
+        "truncated": outcome.truncated,
+        "valid": rollout.valid,
+        "discount": config.discount,
+    }
 
-    def advantages(reward: jax.Array, value: jax.Array, final_value: jax.Array) -> jax.Array:
+    def advantages(reward: jax.Array, value: jax.Array, final: jax.Array, **how: Any) -> jax.Array:
         return generalised_advantages(
             reward=reward,
             value=value,
             # After an episode's end comes the reset step, which starts from its last observation.
-            next_value=jnp.concatenate([value[1:], final_value[None]]),
-            terminated=rollout.outcome.terminated,
-            truncated=rollout.outcome.truncated,
-            valid=rollout.valid,
-            discount=config.discount,
+            next_value=jnp.concatenate([value[1:], final[None]]),
             trace_decay=config.trace_decay,
+            **in_episodes | how,
         )
 
+    how: dict[str, Any] = {}  # the bonus's return differs from the reward's
     if final_values.bonus is None:
         reward = learning_reward(config, rollout)
         advantage = of_reward = advantages(reward, values.reward, final_values.reward)
         bonus_target = None
     else:
-        reward = clipped(config, game_reward(config, rollout.outcome.reward))
+        reward = clipped(config, game_reward(config, outcome.reward))
         of_reward = advantages(reward, values.reward, final_values.reward)
-        of_bonus = advantages(clipped(config, 0, rollout.bonus), values.bonus, final_values.bonus)
+        bonus = clipped(config, 0, rollout.bonus)
+        if config.bonus_discount is not None:
+            how["discount"] = config.bonus_discount
+        if config.bonus_across_episodes:
+            # A reset step is then a transition like any other, and earns nothing.
+            never = jnp.zeros_like(rollout.valid)
+            how |= {"terminated": never, "truncated": never, "valid": ~never}
+            bonus = jnp.where(rollout.valid, bonus, 0)
+        of_bonus = advantages(bonus, values.bonus, final_values.bonus, **how)
         advantage, bonus_target = of_reward + of_bonus, of_bonus + values.bonus
     batch = Batch(
         action=rollout.action,
@@ -110,7 +123,7 @@ def make_samples(config: OnPolicyConfig, rollout: ScoredPlay, final_values: Valu
         target=of_reward + values.reward,
         valid=rollout.valid,
     )
-    samples = Samples(rollout.observation, batch, bonus_target)
+    samples = Samples(rollout.observation, batch, bonus_target, how.get("valid"))
     return jax.tree.map(lambda leaf: leaf.reshape(rollout.valid.size, *leaf.shape[2:]), samples)
 
 
@@ -129,7 +142,8 @@ def total_loss(
     policy, values = jax.tree.map(lambda leaf: leaf[:size], prediction[:2])
     total, parts = policy_loss(policy, values.reward, samples.batch, annealing)
     if samples.bonus_target is not None:
-        loss = value_loss(values.bonus, samples.bonus_target, samples.batch.valid)
+        valid = samples.batch.valid if samples.bonus_valid is None else samples.bonus_valid
+        loss = value_loss(values.bonus, samples.bonus_target, valid)
         total, parts = total + value_cost * loss, parts | {"bonus_value_loss": loss}
     if examples:
         loss = imitation_loss(

@@ -129,6 +129,12 @@ def add(replay: Replay, steps: Experience, values: jax.Array, discount: float) -
     return dataclasses.replace(replay, returns=_returns(replay, jnp.minimum(reach, rows), discount))
 
 
+def with_returns_so_far(replay: Replay, discount: float) -> Replay:
+    """Credits the steps of each episode under way with what has followed them."""
+    reach = jnp.minimum(replay.open_rows, len(replay.age))
+    return dataclasses.replace(replay, returns=_returns(replay, reach, discount))
+
+
 def _returns(replay: Replay, reach: jax.Array, discount: float) -> jax.Array:
     """Works G = r + γG′ back from the cursor, for `reach` [N] rows. A reset step keeps its G."""
     rows, steps = len(replay.age), replay.steps
@@ -163,11 +169,12 @@ def sample(replay: Replay, key: jax.Array, batch_size: int, stack: int) -> Repla
     return jax.vmap(lambda back, env: _transition(replay, back, env, stack))(back, env)
 
 
-def with_known_return(replay: Replay, stack: int) -> jax.Array:
-    """[rows, N] the transitions whose episode has ended, and whose frames are all in the ring."""
+def whole_steps(replay: Replay, stack: int, *, only_ended: bool) -> jax.Array:
+    """[rows, N] the transitions whose observation is in the ring, of any episode or ended ones."""
     rows = len(replay.age)
     back = ((replay.cursor - 1 - jnp.arange(rows)) % rows + 1)[:, None]
-    return replay.steps.valid & (back <= _oldest(replay, stack)) & (back > replay.open_rows[None])
+    is_whole = replay.steps.valid & (back <= _oldest(replay, stack))
+    return is_whole & (back > replay.open_rows[None]) if only_ended else is_whole
 
 
 def frames_at(replay: Replay, row: jax.Array, env: jax.Array, stack: int) -> jax.Array:

@@ -32,6 +32,7 @@ def cts(
     levels: int = 8,
     depth: int = 4,
     max_nodes: int | None = MAX_NODES,
+    hold_weights: bool = False,
     layout: str = "grey",
     picture: Picture | None = None,
     beyond: Picture | None = None,
@@ -56,6 +57,8 @@ def cts(
         depth: how many of the neighbours left, up, up-left and up-right form a pixel's context.
         max_nodes: the most nodes of a pixel's context tree. 0 or None is the whole tree.
             `info.overflow` shows where they have run out.
+        hold_weights: count only what a frame adds to the counts, and not how it moves the mixing
+            weights. The paper does not, but an agent can then no longer earn by swinging them.
         layout: the axes of one observation. "grey" is [H, W]. "stack_first" is [stack, H, W] and
             "stack_last" is [H, W, stack], with the newest frame last. "rgb_first" is [3, H, W] and
             "rgb_last" is [H, W, 3], or with frames joined along that axis. "stack_rgb_first" is
@@ -67,7 +70,8 @@ def cts(
         backend: "native", "parallel", "reference", or "auto" for the fastest on the device.
     """
     shape = checks.check_frame_shape("shape", shape)
-    model = density.cts(shape, levels, depth=depth, max_nodes=max_nodes or None, backend=backend)
+    tree: dict[str, Any] = {"depth": depth, "max_nodes": max_nodes or None}
+    model = density.cts(shape, levels, **tree, hold_weights=hold_weights, backend=backend)
     return _of_frames(
         "cts", model, shape, levels, layout, picture, beta=beta, form=form, beyond=beyond
     )

@@ -31,6 +31,7 @@ from pseudocount_jax.report.methods import Pool, notes_on_changed_code, sort_int
 from pseudocount_jax.report.metrics import SCORE, measured, metric_named
 from pseudocount_jax.report.outside import is_outside, read_results, with_one_spelling
 from pseudocount_jax.report.published import COLUMNS, beside, read_published
+from pseudocount_jax.report.reference import reference_beside
 from pseudocount_jax.report.tasks import PORTS, notes_on_tasks, with_tasks_apart
 from pseudocount_jax.report.trials import ByGame, Trials, gather_trials
 
@@ -50,6 +51,7 @@ def compare(
     frames: int | str | None = None,
     baselines: Folder | None = None,
     published: Folder | None = None,
+    reference: bool = False,
     tuning_seeds: int | str | None = None,
     metric: str = SCORE,
     solved_at: float | None = None,
@@ -68,6 +70,7 @@ def compare(
         baselines: a CSV file of `game,random,human`, in place of Atari-57's scores.
         published: a CSV file of `game,method,score`, and optionally `frames`, `seed` and `source`.
             Its scores are drawn beside ours, and marked as published.
+        reference: draw our own long Atari runs of the same games beside yours.
         tuning_seeds: picks each method's best setting on its first so many seeds, and scores it
             on the rest.
         metric: what to compare: score, auc, first_reward, solved, crafter_score, or any column of
@@ -79,6 +82,7 @@ def compare(
     at = None if frames is None else count(1, 10**12)("frames", frames)
     tuning_seeds = None if tuning_seeds is None else count()("tuning_seeds", tuning_seeds)
     theirs = None if published is None else read_published(published)
+    reference = switch("reference", reference)
     scales = read_baselines(baselines)
     out = None if out is None else report_folder(out)
     paths = (p for p in (baselines, published, *folders) if isinstance(p, str | os.PathLike))
@@ -97,10 +101,12 @@ def compare(
     measure = metric_named(metric, threshold, runs)
     if switch("lower_is_better", lower_is_better):
         measure = measure._replace(is_lower_better=True)
-    if theirs is not None and measure.name != SCORE:
-        raise InputError("`published` holds scores, so it goes with no other `metric`.")
+    if (theirs is not None or reference) and measure.name != SCORE:
+        name = "reference" if reference else "published"
+        raise InputError(f"`{name}` holds scores, so it goes with no other `metric`.")
     methods = sort_into_methods([measured(run, measure) for run in runs])
     by_game, at = gather_trials(methods, at, notes, measure.name)
+    ours = reference_beside(by_game, notes) if reference else {}
     present = [label for label in methods if any(label in row for row in by_game.values())]
     source = ATARI_SOURCE if baselines is None else f"the table {Path(baselines).name}"
     if baselines is None and not measure.is_a_score:
@@ -122,7 +128,7 @@ def compare(
     if out:
         _write_tables(out, comparison, methods, source)
         with matplotlib.rc_context(paper_figures.STYLE):
-            for name, figure in _figures(by_game, present, comparison, picks, bool(source)):
+            for name, figure in _figures(by_game, ours, present, comparison, picks, bool(source)):
                 if cautions := _cautions(runs):
                     figure.suptitle("\n".join(cautions), fontsize="small")
                 save_figure(out, name, figure)
@@ -170,22 +176,28 @@ def _untuned(comparison: Comparison) -> pd.DataFrame:
 
 def _figures(
     by_game: ByGame,
+    reference: ByGame,
     labels: list[str],
     comparison: Comparison,
     picks: tuning.Picks,
     is_normalised: bool,
 ) -> Iterator[tuple[str, Figure]]:
     # A label's place here fixes its look in every figure.
-    labels = list(dict.fromkeys([*comparison.best["method"], *labels]))
+    drawn_only = itertools.chain(*reference.values())
+    labels = list(dict.fromkeys([*comparison.best["method"], *labels, *drawn_only]))
     measure = comparison.metric.label
+
+    def with_reference(by_game: ByGame) -> ByGame:
+        return {game: row | reference.get(game, {}) for game, row in by_game.items()}
 
     def curves(by_game: ByGame) -> Figure:
         return paper_figures.curves_by_game(
-            by_game, labels, Trials.scores_at, measure, comparison.published
+            with_reference(by_game), labels, Trials.scores_at, measure, comparison.published
         )
 
     yield "curves", curves(by_game)
     if rooms := {game: by_game[game] for game in comparison.scores.dropna(subset="rooms")["game"]}:
+        rooms = with_reference(rooms)
         yield "rooms", paper_figures.curves_by_game(rooms, labels, Trials.rooms_at, "Rooms seen")
     seeds = {name: own.with_runs() for name, own in by_game.get(GAME, {}).items()}
     if ours := {name: own for name, own in seeds.items() if not is_outside(own[0][1])}:

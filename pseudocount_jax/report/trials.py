@@ -50,18 +50,23 @@ class Trials:
 ByGame = dict[str, dict[str, Trials]]
 
 
-def gather_trials(
-    methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str], metric: str = SCORE
-) -> tuple[ByGame, int]:
-    """Without `frames`, compares at the most that every seed with a score has reached."""
+def trials_of(methods: Mapping[str, Sequence[Pool]]) -> dict[tuple[str, str], Trials]:
+    """All the seeds, by game and method."""
     runs: dict[tuple[str, str], list[SeedResults]] = {}
     for label, pools in methods.items():
         for run in (run for pool in pools for run in pool.runs):
             runs.setdefault((run.settings["env"], label), []).append(run)
-    cells = {
+    return {
         cell: Trials(own, np.concatenate([run.seeds for run in own]).argsort())
         for cell, own in runs.items()
     }
+
+
+def gather_trials(
+    methods: Mapping[str, Sequence[Pool]], frames: int | None, notes: list[str], metric: str = SCORE
+) -> tuple[ByGame, int]:
+    """Without `frames`, compares at the most that every seed with a score has reached."""
+    cells = trials_of(methods)
 
     def leave_out(
         reason: str, unfit: Mapping[tuple[str, str], np.ndarray], advice: str = "Train for longer."
@@ -81,8 +86,8 @@ def gather_trials(
 
     failures = [
         f"{game}, {label}: {failure}"
-        for (game, label), own in runs.items()
-        for run in own
+        for (game, label), trials in cells.items()
+        for run in trials.runs
         for failure in run.failures.values()
     ]
     notes += [f"Failed, in {failure}" for failure in failures]

@@ -76,15 +76,23 @@ def episode_return(history, step, reward_of, discount, after_truncation):
     return None
 
 
-def advantage(history, step, end, reward_of, value_of, config):
+def earned_so_far(history, step, discount):
+    following = history.get((step.time + 1, step.env))
+    later = earned_so_far(history, following, discount) if following and following.valid else 0
+    return clip(step.reward) + discount * later
+
+
+def advantage(history, step, end, reward_of, value_of, config, is_bonus):
     """Σ (γλ)ᵏ δ, to the end of the episode or of the rollout."""
     total, weight = 0, 1
+    goes_on = is_bonus and config.bonus_across_episodes
+    discount = (is_bonus and config.bonus_discount) or config.discount
     for time in range(step.time, end):
         step = history[time, step.env]
-        later = 0 if step.terminated else value_of(step.next_x)
-        total += weight * (reward_of(step) + config.discount * later - value_of(step.x))
-        weight *= config.discount * config.trace_decay
-        if step.terminated or step.truncated:
+        later = 0 if step.terminated and not goes_on else value_of(step.next_x)
+        total += weight * (step.valid * reward_of(step) + discount * later - value_of(step.x))
+        weight *= discount * config.trace_decay
+        if (step.terminated or step.truncated) and not goes_on:
             break
     return total
 
@@ -98,7 +106,7 @@ def policy_samples(network, history, steps, config):
         logits, values = network(step.x)
         step.value = values[0]
         advantages = [
-            advantage(history, step, end, reward_of, lambda x, at=at: network(x)[1][at], config)
+            advantage(history, step, end, reward_of, lambda x, at=at: network(x)[1][at], config, at)
             for at, reward_of in enumerate(rewards)
         ]
         samples.append(
@@ -114,11 +122,19 @@ def policy_samples(network, history, steps, config):
 
 def policy_gradients(network, samples, config, ratio_clip):
     """The loss, and its gradient by sample. With no `ratio_clip` it is A2C's."""
+    loss, gradients, apart = 0, [], np.array([0, 1])
+    if config.bonus_across_episodes:  # the bonus's value is then learnt on reset steps too
+        for sample in samples:
+            logits, values = network(sample.step.x)
+            errors = apart * (values - sample.targets)
+            loss += config.value_cost * errors @ errors / len(samples)
+            by_values = 2 * config.value_cost * errors / len(samples)
+            gradients.append(network.gradient(sample.step.x, [0 * logits, by_values]))
     samples = [sample for sample in samples if sample.step.valid]
     advantages = np.array([sample.advantage for sample in samples])
     if ratio_clip:
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    loss, gradients, size = 0, [], len(samples)
+    size = len(samples)
     for sample, a in zip(samples, advantages, strict=True):
         logits, values = network(sample.step.x)
         chances, action = softmax(logits), sample.step.action
@@ -128,6 +144,7 @@ def policy_gradients(network, samples, config, ratio_clip):
             gain = min(ratio * a, np.clip(ratio, 1 - ratio_clip, 1 + ratio_clip) * a)
             slope = ratio * a if gain == ratio * a else 0
         entropy, errors = -chances @ np.log(chances), values - sample.targets
+        errors = errors * (1 - apart) if config.bonus_across_episodes else errors
         loss += (-gain + config.value_cost * errors @ errors - config.entropy_cost * entropy) / size
         by_logits = -slope * (np.eye(len(logits))[action] - chances)
         by_logits += config.entropy_cost * chances * (np.log(chances) + entropy)
@@ -142,6 +159,7 @@ def imitation_gradients(network, history, steps, config):
         earned = episode_return(
             history, step, lambda s: clip(s.reward), config.discount, lambda _: 0
         )
+        earned = earned if config.imitation_waits else earned_so_far(history, step, config.discount)
         assert step.valid
         assert earned > max(step.value, 0), "it is not one to imitate"
         logits, values = network(step.x)

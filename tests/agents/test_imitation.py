@@ -15,10 +15,10 @@ KEY = jax.random.key(0)
 CONFIG = pc.agents.PPOConfig(bonus_head=True, imitation=1, discount=0.5, imitation_steps=8)
 
 
-def drawn(rewards, expected, size=8, ends=(3, 7)):
+def drawn(rewards, expected, size=8, ends=(3, 7), waits=True):
     """Step 4 is a reset step. The observation after t steps is t."""
     env, bonus = scripted_env(rewards, terminated_at=ends), tenth_of_the_observation()
-    config = dataclasses.replace(CONFIG, imitation_steps=size)
+    config = dataclasses.replace(CONFIG, imitation_steps=size, imitation_waits=waits)
 
     def policy(key, observations):
         time = observations.ravel().astype(jnp.int32)
@@ -26,7 +26,7 @@ def drawn(rewards, expected, size=8, ends=(3, 7)):
 
     _, rollout = collect(env, bonus, policy, start_actor(env, bonus, KEY), KEY, len(rewards))
     memory = imitation.remember(config, env, imitation.empty_memory(config, env), rollout)
-    return imitation.draw(memory, env, KEY, (40, 100))
+    return imitation.draw(config, env, memory, KEY, (40, 100))
 
 
 def test_steps_are_drawn_by_how_far_the_games_return_passed_what_was_expected():
@@ -52,6 +52,43 @@ def test_an_episode_under_way_is_not_imitated():
     examples = drawn([0, 1, 0, 0, 0, 1, 0], expected=[0.0] * 7, ends=[3])
     assert set(examples.observation.ravel().tolist()) == {0, 1}
     assert not drawn([0, 1, 0], expected=[0.0] * 3, ends=[]).valid.any()
+
+
+def test_without_waiting_an_episode_longer_than_the_memory_is_imitated():
+    examples = drawn([0, 0, 0, 0, 1, 0, 1], expected=[0.0] * 7, size=4, ends=[], waits=False)
+    earned = dict(
+        zip(*(x.ravel().tolist() for x in (examples.observation, examples.earned)), strict=True)
+    )
+    assert earned == {3: 0.625, 4: 1.25, 5: 0.5, 6: 1}
+
+
+def test_the_archive_outlasts_any_time_without_a_reward_and_then_gives_way():
+    config = dataclasses.replace(CONFIG, imitation_archive=6)
+    memory = imitation.empty_memory(config, scripted_env([0]))
+    with_archived = jax.jit(imitation.with_archived)
+
+    def offer(memory, first, valid):
+        """Examples that are numbered from `first`."""
+        numbers = first + jnp.arange(2000, dtype=jnp.int32).reshape(2, 1000)
+        seen = numbers.astype(jnp.uint8)[..., None, None, None]
+        fresh = imitation.Examples(
+            observation=seen, action=numbers, earned=numbers / 2, valid=jnp.full((2, 1000), valid)
+        )
+        memory, mixed = with_archived(memory, fresh, KEY)
+        np.testing.assert_array_equal(mixed.earned, mixed.action / 2)
+        np.testing.assert_array_equal(mixed.observation.ravel(), mixed.action.ravel() % 256)
+        return memory, mixed, np.asarray(mixed.action[mixed.action != numbers])
+
+    memory, mixed, _ = offer(memory, 5000, False)
+    assert not mixed.valid.any()
+    memory, _, archived = offer(memory, 100, True)
+    assert set(archived) == {100, 101, 102, 103}
+    assert len(archived) == pytest.approx(500, abs=60)
+    for _ in range(3):
+        memory, mixed, archived = offer(memory, 5000, False)
+    assert mixed.valid.all()
+    assert set(archived) == {100, 101, 102, 103}
+    assert set(offer(memory, 200, True)[2]) == {102, 103, 200, 201, 202, 203}
 
 
 def test_the_loss_worked_by_hand():

@@ -124,7 +124,7 @@ def test_returns_match_float64_for_long_episodes_of_vmapped_seeds(rows, count):
         rollouts = jax.tree.map(lambda leaf: leaf.reshape(-1, count, 3), film)
         add = lambda memory, rollout: (replay.add(memory, *rollout, 0.99), None)  # noqa: E731
         memory, _ = jax.lax.scan(add, replay.empty_replay(rows, 3, ()), rollouts)
-        return memory.returns, memory.age, replay.with_known_return(memory, 1)
+        return memory.returns, memory.age, replay.whole_steps(memory, 1, only_ended=True)
 
     returns, ages, known = jax.device_get(jax.jit(jax.vmap(fill))(steps, value))
     expected = np.full((2, 601, 3), np.nan)

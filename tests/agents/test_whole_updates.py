@@ -109,10 +109,20 @@ def steps_at(history, observations):
     return [by_first_number[observation.ravel()[0]] for observation in observations]
 
 
-@pytest.mark.parametrize("extras", [False, True], ids=["plain", "bonus head and imitation"])
-@pytest.mark.parametrize("name", ["ppo", "a2c"])
-def test_ppo_and_a2c(name, extras, monkeypatch):
+AS_ON_ATARI = {"bonus_discount": 0.6, "bonus_across_episodes": True, "imitation_waits": False}
+
+
+@pytest.mark.parametrize(
+    ("name", "extras", "more_settings"),
+    [
+        *((name, extras, {}) for name in ("ppo", "a2c") for extras in (False, True)),
+        ("ppo", True, AS_ON_ATARI),
+    ],
+)
+def test_ppo_and_a2c(name, extras, more_settings, monkeypatch):
+    """The extras are a bonus head and imitation."""
     settings = SHARED | {"learning_rate": 0.01, "anneal_frames": SKIP * 70, "entropy_cost": 0.1}
+    settings |= more_settings
     settings |= {"bonus_head": extras, "imitation": 0.7 * extras, "imitation_batch": 4}
     settings |= {"imitation_steps": 100, "trace_decay": 0.7, "max_grad_norm": 2}
     if name == "ppo":

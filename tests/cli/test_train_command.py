@@ -5,6 +5,7 @@ import pytest
 
 import pseudocount_jax as pc
 from pseudocount_jax.cli import main
+from pseudocount_jax.runs.training.config import configure
 
 
 def test_the_bar_and_the_summary(tmp_path, capsys, monkeypatch):
@@ -57,3 +58,11 @@ def test_a_missing_extra_names_the_install_command(tmp_path, capsys, monkeypatch
     assert main(["train", "--env", "Freeway", "--out", str(tmp_path / "a")]) == 2
     assert "pip install" in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("bonus", "goes_on"),
+    [("cts", True), ("e3b", False), ("episodic(cts)", False), ("cts+e3b", False)],
+)
+def test_on_atari_no_episodic_bonus_is_paid_for_dying(bonus, goes_on):
+    assert configure(env="Pong", bonus=bonus).settings()["bonus_across_episodes"] is goes_on

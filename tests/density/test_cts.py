@@ -56,6 +56,18 @@ def test_matches_plain_float64(shape, levels, depth, cts):
     np.testing.assert_allclose(got.gain, gain, rtol=1e-4)
 
 
+def test_held_weights_give_the_gain_of_the_counts_alone_and_learn_as_before(cts):
+    frames = noisy_frames(150, (5, 7), 5)
+    model, plain = cts((5, 7), 5, hold_weights=True), PlainCTS(5)
+    state, got = model.update_many(model.init(KEY), frames[:-1])
+    log_prob, gain = np.transpose([plain.update(frame, hold_weights=True) for frame in frames])
+    np.testing.assert_allclose(got.log_prob, log_prob[:-1], rtol=1e-4)
+    np.testing.assert_allclose(got.gain, gain[:-1], rtol=1e-4)
+    assert model.query(state, frames[-1]).gain == pytest.approx(gain[-1], rel=1e-4)
+    with pytest.raises(pc.InputError, match="other options"):
+        cts((5, 7), 5).query(state, frames[-1])
+
+
 # The whole tree has 1 + 3 + 9 + 27 + 81 nodes.
 @pytest.mark.parametrize(
     ("max_nodes", "free_depth", "pool"), [(1, 0, 0), (6, 0, 5), (17, 1, 13), (52, 2, 39)]

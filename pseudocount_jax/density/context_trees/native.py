@@ -19,7 +19,7 @@ from pseudocount_jax.density.context_trees.tables import CTSState
 # Beside the package and not in it, so that a clone's own source finds the installed kernel too.
 _LIBRARY = "_pseudocount_cts"
 # In the kernel's names, so that a stale build is not called with arguments that it misreads.
-_INTERFACE = 1
+_INTERFACE = 2
 _LEARN, _QUERY = (f"cts_{name}_{_INTERFACE}" for name in ("learn", "query"))
 _TABLES = ("counts", "totals", "odds", "root_odds", "links", "rows_used", "num_learnt")
 _LINKING = {"links": np.int16, "rows_used": np.int32}
@@ -103,7 +103,7 @@ def _options(
 ) -> dict[str, Any]:
     height, width = state.shape
     tree = state.tree._asdict() | {"direct_depth": state.tree.direct_depth}
-    shape = tree | {"height": height, "width": width}
+    shape = tree | {"height": height, "width": width, "holds_weights": state.holds_weights}
     return jax.tree.map(
         np.int64, {"shape": shape, "vector_width": vector_width, "threads": threads}
     )

@@ -72,7 +72,7 @@ def _learn_chunk(state: CTSState, frames: jax.Array, mask: jax.Array) -> tuple[C
     for depth in reversed(range(tree.depth)):
         own = reference.estimate(counts[depth], totals[depth], tree.levels)
         odds = _odds_found(stored.odds[depth], previous[depth], own.prob, prediction.prob, rate)
-        mixed, after = reference.mix(own, prediction, odds, rate)
+        mixed, after = reference.mix(own, prediction, odds, rate, state.holds_weights)
         prediction = tree_where(has_child[depth], mixed, own)
         new_odds.insert(0, after)
 

@@ -42,7 +42,7 @@ def switching_rate(num_learnt: jax.Array) -> jax.Array:
 
 
 def mix(
-    own: Prediction, child: Prediction, odds: jax.Array, rate: jax.Array
+    own: Prediction, child: Prediction, odds: jax.Array, rate: jax.Array, holds_weights: bool
 ) -> tuple[Prediction, jax.Array]:
     """An inner node's prediction p = we + vq, and its odds w/v after it has learnt the symbol."""
     w, v = odds / (1 + odds), 1 / (1 + odds)
@@ -53,6 +53,9 @@ def mix(
     w_posterior, v_posterior = w * own.prob / prob, v * child.prob / prob
     switched = rate * (v_posterior - w_posterior)
     new_w, new_v = w_posterior + switched, v_posterior - switched
+
+    if holds_weights:
+        return Prediction(prob, complement, rise=w * own.rise + v * child.rise), new_w / new_v
 
     # p′ − p, from the changes of its parts. The lead is e − q, from whichever side is the finer.
     near_one = own.prob + child.prob > 1
@@ -76,10 +79,10 @@ def learn_pixels(state: CTSState, frame: jax.Array, keep: jax.Array) -> tuple[CT
     path, has_child = tables.read_path(state, rows, symbols), rows[1:] != NOWHERE
 
     prediction = estimate(path.counts[-1], path.totals[-1], tree.levels)
-    odds = path.odds
+    odds, rate = path.odds, switching_rate(state.num_learnt)
     for depth in reversed(range(tree.depth)):
         own = estimate(path.counts[depth], path.totals[depth], tree.levels)
-        mixed, new_odds = mix(own, prediction, odds[depth], switching_rate(state.num_learnt))
+        mixed, new_odds = mix(own, prediction, odds[depth], rate, state.holds_weights)
         # Where the pool had no row for its child, a node acts as a leaf.
         prediction = tree_where(has_child[depth], mixed, own)
         odds = odds.at[depth].set(jnp.where(keep & has_child[depth], new_odds, odds[depth]))

@@ -78,6 +78,7 @@ class CTSState:
     num_learnt: jax.Array  # [] int32
     tree: Tree = static_field()
     shape: tuple[int, int] = static_field()
+    holds_weights: bool = static_field()
 
 
 class Path(NamedTuple):
@@ -88,7 +89,7 @@ class Path(NamedTuple):
     odds: jax.Array  # [depth, ..., pixels] its weight on its own estimate, over that on its child
 
 
-def empty_state(tree: Tree, shape: tuple[int, int]) -> CTSState:
+def empty_state(tree: Tree, shape: tuple[int, int], holds_weights: bool = False) -> CTSState:
     pixels = shape[0] * shape[1]
     return CTSState(
         counts=jnp.zeros(tree.num_rows * tree.levels * pixels, jnp.int32),
@@ -100,6 +101,7 @@ def empty_state(tree: Tree, shape: tuple[int, int]) -> CTSState:
         num_learnt=jnp.zeros((), jnp.int32),
         tree=tree,
         shape=shape,
+        holds_weights=holds_weights,
     )
 
 

@@ -239,8 +239,13 @@ def choose(given: Mapping[str, Any]) -> tuple[Parts, dict[str, Sourced]]:
         left = {name: setting for name, setting in env.settings.items() if name not in taken}
         parts = parts._replace(env=dataclasses.replace(env, settings=left))
     check_names_differ(parts, vars(run))
+    # What a bonus's preset says of the agent holds only for that bonus alone.
+    is_alone = names["bonus"] in BONUSES
+    presets |= {
+        n: v for n, v in parts.bonus.presets(words).items() if is_alone or n in parts.bonus.settings
+    }
     # The monitor is the same whatever the method.
-    return parts, presets | parts.bonus.presets(words) | parts.monitor.presets(["quick", *families])
+    return parts, presets | parts.monitor.presets(["quick", *families])
 
 
 def setting_names(parts: Parts) -> list[str]:

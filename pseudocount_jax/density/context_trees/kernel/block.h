@@ -39,7 +39,8 @@ class Block {
         width_(shape.width),
         size_(static_cast<int>(std::min<int64_t>(kLanes, pixels_ - start))),
         levels_(static_cast<uint32_t>(shape.levels)),
-        is_writable_(is_writable) {
+        is_writable_(is_writable),
+        holds_weights_(shape.holds_weights != 0) {
     int64_t column = start % width_;
     for (int lane = 0; lane < kLanes; ++lane) {
       has_left_[lane] = column > 0 ? ~0u : 0;
@@ -58,7 +59,7 @@ class Block {
     Find(changed, frame.learn);
     Load(changed);
     loaded_ = AllLanes();
-    Predict(frame, sums);
+    holds_weights_ ? Predict<true>(frame, sums) : Predict<false>(frame, sums);
   }
 
   CTS_INLINE void Prefetch(const Symbol* symbols) const {
@@ -172,6 +173,7 @@ class Block {
     }
   }
 
+  template <bool kHoldsWeights>
   CTS_INLINE void Predict(const Frame& frame, Sums& sums) {
     const float prior = 1.0f / static_cast<float>(levels_);
     const float switch_rate = 1 / (static_cast<float>(frame.num_learnt) + 2);
@@ -196,8 +198,8 @@ class Block {
         const Prediction own = estimate_and_count(d, lane);
         const float odds = odds_[d][lane];
         float new_odds;
-        const Prediction mixed =
-            Mix(own, {prob[lane], complement[lane], rise[lane]}, odds, switch_rate, new_odds);
+        const Prediction child = {prob[lane], complement[lane], rise[lane]};
+        const Prediction mixed = Mix<kHoldsWeights>(own, child, odds, switch_rate, new_odds);
         const bool has_child = last_[lane] > d;
         prob[lane] = has_child ? mixed.prob : own.prob;
         complement[lane] = has_child ? mixed.complement : own.complement;
@@ -225,6 +227,7 @@ class Block {
     return {(AsFloat(count) + prior) * scale, others * scale, others * over_both};
   }
 
+  template <bool kHoldsWeights>
   CTS_INLINE static Prediction Mix(const Prediction& own, const Prediction& child, float odds,
                                    float switch_rate, float& new_odds) {
     const float own_part = odds * own.prob, parts = own_part + child.prob;
@@ -239,7 +242,8 @@ class Block {
     const float lead = near_one ? child.complement - own.complement : own.prob - child.prob;
     const float weight_rise = own_weight * over_parts * lead + switched;
     return {parts * child_weight, own_weight * own.complement + child_weight * child.complement,
-            new_own * own.rise + new_child * child.rise + weight_rise * lead};
+            kHoldsWeights ? own_weight * own.rise + child_weight * child.rise
+                          : new_own * own.rise + new_child * child.rise + weight_rise * lead};
   }
 
   // By depth and lane. The root's total is the frame's `num_learnt`.
@@ -260,7 +264,7 @@ class Block {
   const int64_t start_, pixels_, width_;
   const int size_;
   const uint32_t levels_;
-  const bool is_writable_;
+  const bool is_writable_, holds_weights_;
 };
 
 }  // namespace cts

@@ -181,14 +181,15 @@ XLA_FFI_REGISTER_STRUCT_ATTR_DECODING(cts::Shape, StructMember<int64_t>("height"
                                       StructMember<int64_t>("levels"),
                                       StructMember<int64_t>("depth"),
                                       StructMember<int64_t>("direct_depth"),
-                                      StructMember<int64_t>("num_rows"));
+                                      StructMember<int64_t>("num_rows"),
+                                      StructMember<int64_t>("holds_weights"));
 XLA_FFI_REGISTER_STRUCT_ATTR_DECODING(cts::Options, StructMember<cts::Shape>("shape"),
                                       StructMember<int64_t>("vector_width"),
                                       StructMember<int64_t>("threads"));
 
 // The number in these names is raised with every change to the arguments; see ../native.py.
 #pragma GCC visibility push(default)
-XLA_FFI_DEFINE_HANDLER_SYMBOL(cts_learn_1, cts::Learn,
+XLA_FFI_DEFINE_HANDLER_SYMBOL(cts_learn_2, cts::Learn,
                               ffi::Ffi::Bind()
                                   .Ctx<ffi::ThreadPool>()
                                   .Attrs<cts::Options>()
@@ -203,7 +204,7 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(cts_learn_1, cts::Learn,
                                   .Ret<Int16s>()
                                   .Ret<Int32s>()
                                   .Ret<Int32s>());
-XLA_FFI_DEFINE_HANDLER_SYMBOL(cts_query_1, cts::Query,
+XLA_FFI_DEFINE_HANDLER_SYMBOL(cts_query_2, cts::Query,
                               ffi::Ffi::Bind()
                                   .Ctx<ffi::ThreadPool>()
                                   .Attrs<cts::Options>()
