@@ -10,7 +10,8 @@ from jax.typing import ArrayLike
 
 from pseudocount_jax import density
 from pseudocount_jax._common import checks
-from pseudocount_jax._common.readers import choice
+from pseudocount_jax._common.numerics import MAX_COUNT
+from pseudocount_jax._common.readers import choice, count
 from pseudocount_jax.bonus.base import Bonus
 from pseudocount_jax.bonus.beyond import distance_beyond
 from pseudocount_jax.bonus.categories import refusing_categories
@@ -32,7 +33,7 @@ def cts(
     levels: int = 8,
     depth: int = 4,
     max_nodes: int | None = MAX_NODES,
-    hold_weights: bool = False,
+    hold_weights_after: Annotated[int, count(0, MAX_COUNT)] | None = None,
     layout: str = "grey",
     picture: Picture | None = None,
     beyond: Picture | None = None,
@@ -57,8 +58,8 @@ def cts(
         depth: how many of the neighbours left, up, up-left and up-right form a pixel's context.
         max_nodes: the most nodes of a pixel's context tree. 0 or None is the whole tree.
             `info.overflow` shows where they have run out.
-        hold_weights: count only what a frame adds to the counts, and not how it moves the mixing
-            weights. The paper does not, but an agent can then no longer earn by swinging them.
+        hold_weights_after: once so many frames are learnt, leave the mixing weights out of the
+            gain, so that an agent cannot earn by swinging them (never, as in the paper).
         layout: the axes of one observation. "grey" is [H, W]. "stack_first" is [stack, H, W] and
             "stack_last" is [H, W, stack], with the newest frame last. "rgb_first" is [3, H, W] and
             "rgb_last" is [H, W, 3], or with frames joined along that axis. "stack_rgb_first" is
@@ -71,7 +72,9 @@ def cts(
     """
     shape = checks.check_frame_shape("shape", shape)
     tree: dict[str, Any] = {"depth": depth, "max_nodes": max_nodes or None}
-    model = density.cts(shape, levels, **tree, hold_weights=hold_weights, backend=backend)
+    model = density.cts(
+        shape, levels, **tree, hold_weights_after=hold_weights_after, backend=backend
+    )
     return _of_frames(
         "cts", model, shape, levels, layout, picture, beta=beta, form=form, beyond=beyond
     )

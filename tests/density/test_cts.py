@@ -58,9 +58,11 @@ def test_matches_plain_float64(shape, levels, depth, cts):
 
 def test_held_weights_give_the_gain_of_the_counts_alone_and_learn_as_before(cts):
     frames = noisy_frames(150, (5, 7), 5)
-    model, plain = cts((5, 7), 5, hold_weights=True), PlainCTS(5)
+    model, plain = cts((5, 7), 5, hold_weights_after=70), PlainCTS(5)
     state, got = model.update_many(model.init(KEY), frames[:-1])
-    log_prob, gain = np.transpose([plain.update(frame, hold_weights=True) for frame in frames])
+    log_prob, gain = np.transpose(
+        [plain.update(x, hold_weights=t >= 70) for t, x in enumerate(frames)]
+    )
     np.testing.assert_allclose(got.log_prob, log_prob[:-1], rtol=1e-4)
     np.testing.assert_allclose(got.gain, gain[:-1], rtol=1e-4)
     assert model.query(state, frames[-1]).gain == pytest.approx(gain[-1], rel=1e-4)

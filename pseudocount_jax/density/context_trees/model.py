@@ -6,7 +6,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._common import checks
-from pseudocount_jax._common.readers import switch
+from pseudocount_jax._common.readers import count
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel
 from pseudocount_jax.density.context_trees import reference
@@ -31,7 +31,7 @@ def cts(
     *,
     depth: int = 4,
     max_nodes: int | None = MAX_NODES,
-    hold_weights: bool = False,
+    hold_weights_after: int | None = None,
     backend: str = AUTO,
 ) -> DensityModel:
     """The CTS model of Bellemare et al. 2016, over frames of integers in [0, levels).
@@ -53,9 +53,9 @@ def cts(
             After that, a new context is predicted from the deepest node that it has, which is
             still a distribution, and the recoding's `overflow` says so. None is the whole tree,
             which takes 301 MB by default and grows as levels ** (depth + 1).
-        hold_weights: take ρ′ with the new counts and the old mixing weights, unlike the paper.
-            The model learns as before. Weights can swing however often a frame has been seen, so
-            their part of the gain need never fade, and an agent can learn to swing them.
+        hold_weights_after: once so many frames are learnt, take ρ′ with the new counts and the old
+            mixing weights. None is never, as in the paper. The model learns as before. Weights can
+            swing however often a frame has been seen, and an agent can learn to swing them.
         backend: "native" is a C++ kernel for the CPU, "parallel" suits a GPU or TPU, and
             "reference" is plain JAX. "auto" takes the fastest for the device that the call is
             compiled for. All share one state, and agree to 1e-4.
@@ -64,14 +64,15 @@ def cts(
     tree = _checked_tree(levels, depth, max_nodes, height * width)
     num_counts = tree.num_rows * tree.levels * height * width
     chosen = find_backend(backend, tree.levels)
-    hold_weights = switch("hold_weights", hold_weights)
+    if (hold_after := hold_weights_after) is not None:
+        hold_after = count(0, MAX_ENTRIES)("hold_weights_after", hold_after)
 
     def init(key: jax.Array) -> CTSState:
-        return empty_state(tree, shape, hold_weights)
+        return empty_state(tree, shape, hold_after)
 
     def checked(state: CTSState, name: str, x: ArrayLike, mask: jax.Array | bool) -> jax.Array:
         checks.check_shape("For one seed of this model, state.counts", state.counts, (num_counts,))
-        if (state.tree, state.shape, state.holds_weights) != (tree, shape, hold_weights):
+        if (state.tree, state.shape, state.hold_after) != (tree, shape, hold_after):
             raise InputError("This state is of a CTS model with other options. Call init again.")
         checks.check_shape(name, x, np.shape(mask) + shape)
         return checks.as_indices(name, x, levels, used=mask)

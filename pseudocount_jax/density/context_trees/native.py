@@ -23,7 +23,7 @@ _INTERFACE = 2
 _LEARN, _QUERY = (f"cts_{name}_{_INTERFACE}" for name in ("learn", "query"))
 _TABLES = ("counts", "totals", "odds", "root_odds", "links", "rows_used", "num_learnt")
 _LINKING = {"links": np.int16, "rows_used": np.int32}
-_NO_LIMIT = 2**16
+_NO_LIMIT, _NEVER = 2**16, 2**32
 MAX_LEVELS = 2**16 - 1
 
 
@@ -103,7 +103,8 @@ def _options(
 ) -> dict[str, Any]:
     height, width = state.shape
     tree = state.tree._asdict() | {"direct_depth": state.tree.direct_depth}
-    shape = tree | {"height": height, "width": width, "holds_weights": state.holds_weights}
+    hold_after = _NEVER if state.hold_after is None else state.hold_after
+    shape = tree | {"height": height, "width": width, "hold_after": hold_after}
     return jax.tree.map(
         np.int64, {"shape": shape, "vector_width": vector_width, "threads": threads}
     )

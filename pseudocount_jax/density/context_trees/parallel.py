@@ -63,7 +63,7 @@ def _learn_chunk(state: CTSState, frames: jax.Array, mask: jax.Array) -> tuple[C
     counted = keep[None] & (totals < MAX_COUNT)
     count_rows = rows * tree.levels + symbols[None]
     counts = stored.counts + _count_earlier(count_rows, counted)
-    rate = reference.switching_rate(totals[0])
+    rate, is_held = reference.switching_rate(totals[0]), reference.holds_weights(state, totals[0])
 
     learns_odds = keep[None] & has_child
     previous = _previous_use(rows[:-1], learns_odds)
@@ -72,7 +72,7 @@ def _learn_chunk(state: CTSState, frames: jax.Array, mask: jax.Array) -> tuple[C
     for depth in reversed(range(tree.depth)):
         own = reference.estimate(counts[depth], totals[depth], tree.levels)
         odds = _odds_found(stored.odds[depth], previous[depth], own.prob, prediction.prob, rate)
-        mixed, after = reference.mix(own, prediction, odds, rate, state.holds_weights)
+        mixed, after = reference.mix(own, prediction, odds, rate, is_held)
         prediction = tree_where(has_child[depth], mixed, own)
         new_odds.insert(0, after)
 

@@ -41,8 +41,13 @@ def switching_rate(num_learnt: jax.Array) -> jax.Array:
     return 1 / (num_learnt.astype(jnp.float32) + 2)
 
 
+def holds_weights(state: CTSState, num_learnt: jax.Array) -> jax.Array | None:
+    """Whether ρ′ is taken with the old weights. None in the paper's model, where it never is."""
+    return None if state.hold_after is None else num_learnt >= state.hold_after
+
+
 def mix(
-    own: Prediction, child: Prediction, odds: jax.Array, rate: jax.Array, holds_weights: bool
+    own: Prediction, child: Prediction, odds: jax.Array, rate: jax.Array, is_held: jax.Array | None
 ) -> tuple[Prediction, jax.Array]:
     """An inner node's prediction p = we + vq, and its odds w/v after it has learnt the symbol."""
     w, v = odds / (1 + odds), 1 / (1 + odds)
@@ -54,14 +59,13 @@ def mix(
     switched = rate * (v_posterior - w_posterior)
     new_w, new_v = w_posterior + switched, v_posterior - switched
 
-    if holds_weights:
-        return Prediction(prob, complement, rise=w * own.rise + v * child.rise), new_w / new_v
-
     # p′ − p, from the changes of its parts. The lead is e − q, from whichever side is the finer.
     near_one = own.prob + child.prob > 1
     lead = jnp.where(near_one, child.complement - own.complement, own.prob - child.prob)
     w_rise = w * v * lead / prob + switched
     rise = new_w * own.rise + new_v * child.rise + w_rise * lead
+    if is_held is not None:
+        rise = jnp.where(is_held, w * own.rise + v * child.rise, rise)
     return Prediction(prob, complement, rise), new_w / new_v
 
 
@@ -82,7 +86,9 @@ def learn_pixels(state: CTSState, frame: jax.Array, keep: jax.Array) -> tuple[CT
     odds, rate = path.odds, switching_rate(state.num_learnt)
     for depth in reversed(range(tree.depth)):
         own = estimate(path.counts[depth], path.totals[depth], tree.levels)
-        mixed, new_odds = mix(own, prediction, odds[depth], rate, state.holds_weights)
+        mixed, new_odds = mix(
+            own, prediction, odds[depth], rate, holds_weights(state, state.num_learnt)
+        )
         # Where the pool had no row for its child, a node acts as a leaf.
         prediction = tree_where(has_child[depth], mixed, own)
         odds = odds.at[depth].set(jnp.where(keep & has_child[depth], new_odds, odds[depth]))

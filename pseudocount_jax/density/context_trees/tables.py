@@ -78,7 +78,7 @@ class CTSState:
     num_learnt: jax.Array  # [] int32
     tree: Tree = static_field()
     shape: tuple[int, int] = static_field()
-    holds_weights: bool = static_field()
+    hold_after: int | None = static_field()  # frames learnt, from which the gain holds the weights
 
 
 class Path(NamedTuple):
@@ -89,7 +89,7 @@ class Path(NamedTuple):
     odds: jax.Array  # [depth, ..., pixels] its weight on its own estimate, over that on its child
 
 
-def empty_state(tree: Tree, shape: tuple[int, int], holds_weights: bool = False) -> CTSState:
+def empty_state(tree: Tree, shape: tuple[int, int], hold_after: int | None = None) -> CTSState:
     pixels = shape[0] * shape[1]
     return CTSState(
         counts=jnp.zeros(tree.num_rows * tree.levels * pixels, jnp.int32),
@@ -101,7 +101,7 @@ def empty_state(tree: Tree, shape: tuple[int, int], holds_weights: bool = False)
         num_learnt=jnp.zeros((), jnp.int32),
         tree=tree,
         shape=shape,
-        holds_weights=holds_weights,
+        hold_after=hold_after,
     )
 
 

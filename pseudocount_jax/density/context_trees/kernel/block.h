@@ -37,10 +37,10 @@ class Block {
         start_(start),
         pixels_(shape.Pixels()),
         width_(shape.width),
+        hold_after_(shape.hold_after),
         size_(static_cast<int>(std::min<int64_t>(kLanes, pixels_ - start))),
         levels_(static_cast<uint32_t>(shape.levels)),
-        is_writable_(is_writable),
-        holds_weights_(shape.holds_weights != 0) {
+        is_writable_(is_writable) {
     int64_t column = start % width_;
     for (int lane = 0; lane < kLanes; ++lane) {
       has_left_[lane] = column > 0 ? ~0u : 0;
@@ -59,7 +59,7 @@ class Block {
     Find(changed, frame.learn);
     Load(changed);
     loaded_ = AllLanes();
-    holds_weights_ ? Predict<true>(frame, sums) : Predict<false>(frame, sums);
+    frame.num_learnt >= hold_after_ ? Predict<true>(frame, sums) : Predict<false>(frame, sums);
   }
 
   CTS_INLINE void Prefetch(const Symbol* symbols) const {
@@ -261,10 +261,10 @@ class Block {
 
   const Tables tables_;
   const PathFinder finder_;
-  const int64_t start_, pixels_, width_;
+  const int64_t start_, pixels_, width_, hold_after_;
   const int size_;
   const uint32_t levels_;
-  const bool is_writable_, holds_weights_;
+  const bool is_writable_;
 };
 
 }  // namespace cts

@@ -182,7 +182,7 @@ XLA_FFI_REGISTER_STRUCT_ATTR_DECODING(cts::Shape, StructMember<int64_t>("height"
                                       StructMember<int64_t>("depth"),
                                       StructMember<int64_t>("direct_depth"),
                                       StructMember<int64_t>("num_rows"),
-                                      StructMember<int64_t>("holds_weights"));
+                                      StructMember<int64_t>("hold_after"));
 XLA_FFI_REGISTER_STRUCT_ATTR_DECODING(cts::Options, StructMember<cts::Shape>("shape"),
                                       StructMember<int64_t>("vector_width"),
                                       StructMember<int64_t>("threads"));

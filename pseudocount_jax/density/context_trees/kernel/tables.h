@@ -16,7 +16,8 @@ constexpr uint32_t kMaxCount = INT32_MAX;
 
 // Once `IsSound`, every index into a table fits 31 bits.
 struct Shape {
-  int64_t height, width, levels, depth, direct_depth, num_rows, holds_weights;
+  int64_t height, width, levels, depth, direct_depth, num_rows;
+  int64_t hold_after;  // frames learnt, from which the gain holds the weights
 
   int64_t Pixels() const { return height * width; }
   bool IsWhole() const { return direct_depth == depth; }
