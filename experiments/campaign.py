@@ -48,7 +48,10 @@ def sweep_options(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, 
 
 def finished_sweep(out: Path, **sweep: Any) -> dict[tuple[str, str], list[pc.runs.Results]]:
     """By game and method, the runs of a sweep in out/runs. Exits if any is not done."""
-    runs = pc.sweeps.run(out=out / "runs", **sweep)
+    try:
+        runs = pc.sweeps.run(out=out / "runs", **sweep)
+    except KeyboardInterrupt:
+        sys.exit("Stopped, and saved. Run this again to go on.")
     if any(run.state != "done" for run in runs):
         reasons = [f"{run.folder}: {run.reason}" for run in runs if run.reason]
         sys.exit("\n".join([*reasons, f"{tally(runs)}. Run this again to go on."]))

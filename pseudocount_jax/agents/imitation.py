@@ -33,7 +33,7 @@ class Examples:
 
 
 @pytree_dataclass
-class Archive:
+class KeptExamples:
     """A ring that turns only while there is something to imitate."""
 
     examples: Examples
@@ -44,7 +44,7 @@ class Archive:
 class ImitationBuffer:
     replay: replays.Replay  # of the game's reward alone
     expected: jax.Array  # [rows, N] the game's value, when each action was taken
-    archive: Archive | None = None
+    archive: KeptExamples | None = None
 
 
 def checked_batch(config: OnPolicyConfig, env: Environment) -> int:
@@ -85,7 +85,7 @@ def empty_memory(config: OnPolicyConfig, env: Environment) -> ImitationBuffer:
         earned=jnp.zeros(size, jnp.float32),
         valid=jnp.zeros(size, bool),
     )
-    archive = Archive(examples=nothing, cursor=jnp.zeros((), jnp.int32)) if size else None
+    archive = KeptExamples(examples=nothing, cursor=jnp.zeros((), jnp.int32)) if size else None
     return ImitationBuffer(replay=replay, expected=jnp.zeros_like(replay.returns), archive=archive)
 
 
@@ -143,7 +143,7 @@ def with_archived(
     new = jax.tree.map(lambda leaf: leaf[0, : min(size, _ARCHIVED_IN_A_ROLLOUT)], examples)
     places = jnp.where(new.valid, (cursor + jnp.cumsum(new.valid) - 1) % size, size)
     kept = jax.tree.map(lambda old, leaf: old.at[places].set(leaf, mode="drop"), kept, new)
-    archive = Archive(examples=kept, cursor=(cursor + new.valid.sum(dtype=jnp.int32)) % size)
+    archive = KeptExamples(examples=kept, cursor=(cursor + new.valid.sum(dtype=jnp.int32)) % size)
     place_key, share_key = jax.random.split(key)
     chosen = jax.random.randint(place_key, examples.valid.shape, 0, kept.valid.sum())
     others = jax.tree.map(lambda leaf: leaf[chosen], kept)

@@ -33,7 +33,8 @@ def test_presets_name_only_words_and_settings_that_exist():
 
     every = titles_by_setting(SECTIONS | searching.SECTIONS)
     for name, table in TABLES.items():
-        check(table, BONUSES[name].settings if name in BONUSES else every)
+        of_agent = ["bonus_across_episodes"]  # whether that is safe depends on the bonus
+        check(table, [*BONUSES[name].settings, *of_agent] if name in BONUSES else every)
 
 
 def test_given_settings_override_the_preset_and_annealing_follows_the_frames():
