@@ -88,7 +88,8 @@ def test_the_archive_outlasts_any_time_without_a_reward_and_then_gives_way():
         memory, mixed, archived = offer(memory, 5000, False)
     assert mixed.valid.all()
     assert set(archived) == {100, 101, 102, 103}
-    assert set(offer(memory, 200, True)[2]) == {102, 103, 200, 201, 202, 203}
+    memory, _, _ = offer(memory, 200, True)
+    assert set(offer(memory, 5000, False)[2]) == {102, 103, 200, 201, 202, 203}
 
 
 def test_the_loss_worked_by_hand():
