@@ -25,13 +25,13 @@ FIRST_SEED = 300
 # An agent that cannot die or get out of a room would else spend 27,000 steps there.
 PPO = {"agent": "ppo", "max_episode_steps": PPO_EPISODE_STEPS}
 # The paper's rule, with smaller frames, a smaller network and a quarter of its updates.
-DQN = {"agent": "dqn", "preset": "paper", "network": "medium", "frame_size": 42}
-DQN_PACE = {"num_envs": 8, "rollout_steps": 16, "update_every": 16}
+DQN: dict[str, Any] = {"agent": "dqn", "preset": "paper", "network": "medium", "frame_size": 42}
+DQN |= {"num_envs": 8, "rollout_steps": 16, "update_every": 16}
 METHODS: dict[str, dict[str, Any]] = {
     "PPO with CTS": PPO | {"bonus": "cts"},
     "PPO": PPO | {"bonus": "none"},
-    "DQN with CTS": DQN | DQN_PACE | {"bonus": "cts"},
-    "DQN": DQN | DQN_PACE | {"bonus": "none"},
+    "DQN with CTS": DQN | {"bonus": "cts"},
+    "DQN": DQN | {"bonus": "none"},
 }
 GAMES = {2: ["Freeway", "Venture", "Hero", "PrivateEye"], 3: [GAME]}
 # By figure and method, the seeds and the frames of each.

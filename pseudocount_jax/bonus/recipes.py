@@ -71,9 +71,13 @@ def cts(
         backend: "native", "parallel", "reference", or "auto" for the fastest on the device.
     """
     shape = checks.check_frame_shape("shape", shape)
-    tree: dict[str, Any] = {"depth": depth, "max_nodes": max_nodes or None}
     model = density.cts(
-        shape, levels, **tree, hold_weights_after=hold_weights_after, backend=backend
+        shape,
+        levels,
+        depth=depth,
+        max_nodes=max_nodes or None,
+        hold_weights_after=hold_weights_after,
+        backend=backend,
     )
     return _of_frames(
         "cts", model, shape, levels, layout, picture, beta=beta, form=form, beyond=beyond

@@ -6,6 +6,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from pseudocount_jax._common import checks
+from pseudocount_jax._common.numerics import MAX_COUNT
 from pseudocount_jax._common.readers import count
 from pseudocount_jax.counts import Recoding
 from pseudocount_jax.density.base import DensityModel
@@ -65,7 +66,7 @@ def cts(
     num_counts = tree.num_rows * tree.levels * height * width
     chosen = find_backend(backend, tree.levels)
     if (hold_after := hold_weights_after) is not None:
-        hold_after = count(0, MAX_ENTRIES)("hold_weights_after", hold_after)
+        hold_after = count(0, MAX_COUNT)("hold_weights_after", hold_after)
 
     def init(key: jax.Array) -> CTSState:
         return empty_state(tree, shape, hold_after)

@@ -84,11 +84,10 @@ def learn_pixels(state: CTSState, frame: jax.Array, keep: jax.Array) -> tuple[CT
 
     prediction = estimate(path.counts[-1], path.totals[-1], tree.levels)
     odds, rate = path.odds, switching_rate(state.num_learnt)
+    is_held = holds_weights(state, state.num_learnt)
     for depth in reversed(range(tree.depth)):
         own = estimate(path.counts[depth], path.totals[depth], tree.levels)
-        mixed, new_odds = mix(
-            own, prediction, odds[depth], rate, holds_weights(state, state.num_learnt)
-        )
+        mixed, new_odds = mix(own, prediction, odds[depth], rate, is_held)
         # Where the pool had no row for its child, a node acts as a leaf.
         prediction = tree_where(has_child[depth], mixed, own)
         odds = odds.at[depth].set(jnp.where(keep & has_child[depth], new_odds, odds[depth]))
