@@ -73,6 +73,11 @@ def on_policy_agent(
     epochs: int = 1,
     minibatches: int = 1,
 ) -> Agent:
+    if config.barrier_cost and not env.has_plain_actions:
+        raise InputError(
+            "The log barrier is for discrete actions, and neither continuous nor multi-discrete"
+            " ones. Give `barrier_cost=0`."
+        )
     network = ActorCritic(
         torso_of(config.network, torso),
         env.num_actions,

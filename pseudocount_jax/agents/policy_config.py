@@ -25,6 +25,7 @@ class OnPolicyConfig(AgentConfig):
         trace_decay: λ of generalised advantage estimation (GAE), or gae_lambda.
         value_cost: the value loss's coefficient, or vf_coef.
         entropy_cost: the entropy bonus's coefficient, or ent_coef.
+        barrier_cost: the coefficient of a log barrier, which keeps every action in use.
         bonus_head: value and clip the bonus apart from the reward.
         bonus_discount: γ of that head (`discount`).
         bonus_across_episodes: let that head's return go on into the next episode, so that the
@@ -48,6 +49,7 @@ class OnPolicyConfig(AgentConfig):
     trace_decay: Fraction = 0.95
     value_cost: NonNegative = 0.25
     entropy_cost: NonNegative = 0.01
+    barrier_cost: Annotated[float, number(), COMPILED_IN] = 0.0
     bonus_head: bool = False
     bonus_discount: Fraction | None = None
     bonus_across_episodes: bool = False

@@ -61,6 +61,15 @@ def value_loss(values: jax.Array, target: jax.Array, valid: jax.Array) -> jax.Ar
     return masked_mean((values - jax.lax.stop_gradient(target)) ** 2, valid)
 
 
+def log_barrier(logits: jax.Array, valid: jax.Array) -> jax.Array:
+    """KL(uniform ‖ π), the regulariser of Agarwal et al. 2021, as a mean over the batch.
+
+    The entropy's pull on an action fades with its probability, and this one's does not.
+    """
+    log_policy = jax.nn.log_softmax(at_least_float32(logits))
+    return masked_mean(-log_policy.mean(axis=-1) - jnp.log(logits.shape[-1]), valid)
+
+
 def _with_value_and_entropy(
     gain: jax.Array,
     logits: Distribution,

@@ -15,7 +15,7 @@ from pseudocount_jax.agents.imitation import Examples, imitation_loss
 from pseudocount_jax.agents.minibatches import shuffled_rows
 from pseudocount_jax.agents.networks import ActorCritic, Recall, with_features
 from pseudocount_jax.agents.policy_config import OnPolicyConfig
-from pseudocount_jax.agents.policy_losses import Batch, value_loss
+from pseudocount_jax.agents.policy_losses import Batch, log_barrier, value_loss
 from pseudocount_jax.agents.returns import generalised_advantages
 from pseudocount_jax.agents.rollout import ScoredPlay, clipped, game_reward, learning_reward
 
@@ -136,11 +136,14 @@ def total_loss(
     policy_loss: PolicyLoss,
     value_cost: float,
     imitation_cost: float,
+    barrier_cost: float = 0.0,
 ) -> tuple[jax.Array, Losses]:
     """The sum of an update's losses. `prediction` is for the samples, and then the examples."""
     size = len(samples.batch.action)
     policy, values = jax.tree.map(lambda leaf: leaf[:size], prediction[:2])
     total, parts = policy_loss(policy, values.reward, samples.batch, annealing)
+    if barrier_cost:
+        total = total + barrier_cost * log_barrier(policy, samples.batch.valid)
     if samples.bonus_target is not None:
         valid = samples.batch.valid if samples.bonus_valid is None else samples.bonus_valid
         loss = value_loss(values.bonus, samples.bonus_target, valid)
@@ -176,6 +179,7 @@ def policy_update(
             policy_loss=method.loss,
             value_cost=config.value_cost,
             imitation_cost=config.imitation,
+            barrier_cost=config.barrier_cost,
         )
 
     def annealed(gradient: PyTree, state: optax.OptState) -> tuple[PyTree, optax.OptState]:

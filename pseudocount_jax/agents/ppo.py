@@ -42,8 +42,8 @@ def ppo(
     """PPO (Schulman et al. 2017) with Adam, learning from the clipped sum of reward and bonus.
 
     Args:
-        config: its real numbers, but for `imitation`, may be traced. So build the agent inside a
-            `jax.vmap` to try several.
+        config: its real numbers, but for `imitation` and `barrier_cost`, may be traced. So build
+            the agent inside a `jax.vmap` to try several.
         env: one seed's environments.
         bonus: of either kind.
         network: a flax module from observations [B, ...] to features [B, F], in place of

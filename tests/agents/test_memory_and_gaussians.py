@@ -144,6 +144,7 @@ def test_values_learn_scaled_rewards_and_the_last_one_is_read_with_the_memory(ro
     [
         (pc.agents.dqn, pc.agents.DQNConfig(), "DQN needs discrete actions"),
         (pc.agents.a2c, pc.agents.A2CConfig(imitation=1, bonus_head=True), "`imitation=0`"),
+        (pc.agents.ppo, pc.agents.PPOConfig(barrier_cost=0.1), "`barrier_cost=0`"),
         (pc.agents.ppo, pc.agents.PPOConfig(recurrent=True, minibatches=8), "whole environments"),
     ],
 )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pseudocount_jax as pc
+from pseudocount_jax.agents.policy_losses import log_barrier
 
 # The third row is a reset step, with numbers that would swamp the others.
 LOGITS = jnp.log(jnp.array([[0.75, 0.25], [0.75, 0.25], [0.5, 0.5]]))
@@ -51,3 +52,11 @@ def test_a_batch_of_only_reset_steps_is_harmless(loss):
     total, gradient = jax.value_and_grad(lambda logits: loss(logits, VALUES, batch)[0])(LOGITS)
     assert total == 0
     assert not gradient.any()
+
+
+def test_the_barrier_pulls_on_an_action_that_is_never_taken():
+    """Its gradient is π − 1/actions, where the entropy's would vanish with π."""
+    logits, valid = jnp.array([[0.0, 0, 0, -200], [5, 5, 5, 5]]), jnp.array([True, True])
+    gradient = jax.grad(log_barrier)(logits, valid)
+    np.testing.assert_allclose(2 * gradient, [[1 / 12] * 3 + [-1 / 4], [0] * 4], atol=1e-6)
+    assert log_barrier(logits[1:], valid[1:]) == pytest.approx(0, abs=1e-6)

@@ -57,15 +57,29 @@ def test_the_total_loss_worked_by_hand():
     example = Examples(
         observation=None, action=jnp.array([1]), earned=jnp.array([5.0]), valid=jnp.array([True])
     )
+    logits = jnp.log(jnp.array([[0.9, 0.1], [0.999, 0.001], [0.5, 0.5]]))
     total, parts = total_loss(
-        NetworkOutput(jnp.zeros((3, 2)), Values(jnp.array([7.0, 8, 3]), jnp.array([1.0, 9, 9]))),
+        NetworkOutput(logits, Values(jnp.array([7.0, 8, 3]), jnp.array([1.0, 9, 9]))),
         Samples(None, batch, bonus_target=jnp.array([4.0, 0])),
         example,
         annealing=0.5,
         policy_loss=lambda logits, values, batch, annealing: (annealing * values.sum(), {}),
         value_cost=0.25,
         imitation_cost=3,
+        barrier_cost=10,
     )
     imitation = 2 * np.log(2) + 0.01 * 2**2
     assert parts == pytest.approx({"bonus_value_loss": 9, "imitation_loss": imitation})
-    assert total == pytest.approx(7.5 + 0.25 * 9 + 3 * imitation)
+    assert total == pytest.approx(7.5 + 0.25 * 9 + 3 * imitation + 10 * np.log(0.5 / 0.3))
+
+
+def test_an_agents_barrier_cost_reaches_its_loss():
+    """The loss of one update is that of the first policy, which is not quite uniform."""
+    env = pc.envs.maze(num_envs=2)
+
+    def loss(barrier_cost):
+        settings = {"network": "mlp", "rollout_steps": 2, "barrier_cost": barrier_cost}
+        agent = pc.agents.a2c(pc.agents.A2CConfig(**settings), env, pc.bonus.none())
+        return jax.jit(lambda: agent.step(agent.init(KEY))[1].losses["loss"])()
+
+    assert loss(1e6) > loss(0) + 0.01
