@@ -17,7 +17,8 @@ def add_to(commands: Any) -> None:
         _run,
         help="play episodes with a trained seed, and film one",
         description="Loads a seed's newest checkpoint, plays episodes without learning, prints"
-        " their scores, and writes a GIF of the first with the bonus traced beneath it.",
+        " their scores, and writes a GIF of the first with the bonus and any pseudo-count traced"
+        " beneath it.",
     )
     parser.add_argument("folder", help="a run's folder")
     parser.add_argument("--gif", metavar="FILE", help="where to write it (FOLDER/seed-<seed>.gif)")

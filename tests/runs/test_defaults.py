@@ -58,20 +58,22 @@ def test_an_environment_that_a_bonus_could_not_see_is_refused(settings, message,
 
 
 @pytest.mark.parametrize(
-    ("bonus", "wanted"),
+    ("bonus", "wanted", "counts"),
     [
-        (pc.bonus.first_visit(), [1, 1, 0, 1]),
-        (pc.bonus.episodic(pc.bonus.simhash(1.0, table_size=64)), [1, 1, 2**-0.5, 1]),
-        (pc.bonus.simhash(1.0, table_size=64), [3**-0.5, 1, 3**-0.5, 1]),
+        (pc.bonus.first_visit(), [1, 1, 0, 1], None),
+        (pc.bonus.episodic(pc.bonus.simhash(1.0, table_size=64)), [1, 1, 2**-0.5, 1], [1, 1, 2, 1]),
+        (pc.bonus.simhash(1.0, table_size=64), [3**-0.5, 1, 3**-0.5, 1], [3, 1, 3, 1]),
     ],
 )
-def test_a_films_bonus_has_its_own_episodes_memory(bonus, wanted):
+def test_a_films_bonus_has_its_own_episodes_memory(bonus, wanted, counts):
     saved, _, _ = bonus.update(
         bonus.init(jax.random.key(0), 0, num_envs=2), jnp.array([5, 5]), first=np.ones(2, bool)
     )
     trained = types.SimpleNamespace(bonus=bonus, bonus_state=saved, settings={"num_envs": 2})
     steps = [Transition(*np.int32([0, 0, place])) for place in (5, 6, 5, 7)]
-    np.testing.assert_allclose(traced_bonus(trained, steps), wanted, rtol=1e-6)
+    rewards, counted = traced_bonus(trained, steps)
+    np.testing.assert_allclose(rewards, wanted, rtol=1e-6)
+    assert (counted if counted is None else counted.tolist()) == counts
 
 
 @pytest.mark.parametrize(

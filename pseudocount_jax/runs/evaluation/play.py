@@ -21,7 +21,7 @@ from pseudocount_jax.folder.legacy import task_differs
 from pseudocount_jax.folder.paths import user_path
 from pseudocount_jax.folder.writer import make_folder
 from pseudocount_jax.parts.envs import Wanted
-from pseudocount_jax.report.film import save_film
+from pseudocount_jax.report.film import Trace, save_film
 from pseudocount_jax.report.visits import visits_figure
 from pseudocount_jax.runs.evaluation.trace import traced_bonus
 from pseudocount_jax.runs.evaluation.trained import Trained
@@ -38,12 +38,14 @@ _MOST_EPISODES = 1000
 class Evaluation:
     """Each episode's raw score and length in steps, and the bonus of each step in the GIF.
 
-    In a grid world, `visits` [rows, columns] counts the steps that ended in each cell.
+    `pseudo_count` has those steps' N̂, if the bonus gives one. In a grid world, `visits`
+    [rows, columns] counts the steps that ended in each cell.
     """
 
     scores: np.ndarray
     lengths: np.ndarray
     bonus: np.ndarray
+    pseudo_count: np.ndarray | None = None
     visits: np.ndarray | None = None
 
 
@@ -63,8 +65,9 @@ def evaluate(
     Args:
         trained: from `load_seed`.
         episodes: how many to play.
-        gif: a file for the first episode, with its bonus traced beneath it. In a grid world, a map
-            of where the episodes went is written beside it, as `<name>-visits.png`.
+        gif: a file for the first episode, with its bonus and any pseudo-count traced beneath it.
+            In a grid world, a map of where the episodes went is written beside it, as
+            `<name>-visits.png`.
         gif_steps: the most steps that the GIF shows.
     """
     if not isinstance(trained, Trained):
@@ -131,15 +134,18 @@ def evaluate(
             bar.set_postfix_str(f"step {lengths.max()}", refresh=False)
             bar.update(int((~playing).sum()) - bar.n)
     visits = _counted(np.concatenate(visited)) if visited else None
-    bonuses = traced_bonus(trained, filmed)
+    bonuses, counts = traced_bonus(trained, filmed)
     if gif:
-        save_film(Path(gif), screens, bonuses)
+        counted = [] if counts is None else [Trace("pseudo-count", counts, is_logarithmic=True)]
+        save_film(Path(gif), screens, [*counted, Trace("bonus", bonuses)])
     if gif and visits is not None:
         with replacing(visits_path(gif)) as file:
             visits_figure(visits, f"{config.run.env}, {episodes} episodes").savefig(
                 file, format="png"
             )
-    return Evaluation(scores=scores, lengths=lengths, bonus=bonuses, visits=visits)
+    return Evaluation(
+        scores=scores, lengths=lengths, bonus=bonuses, pseudo_count=counts, visits=visits
+    )
 
 
 def visits_path(gif: str | os.PathLike[str]) -> Path:

@@ -22,7 +22,7 @@ from pseudocount_jax.folder.searches import (
     route_path,
     search_results_in,
 )
-from pseudocount_jax.report.film import save_film
+from pseudocount_jax.report.film import Trace, save_film
 from pseudocount_jax.report.known_world import GAME, pyramids
 from pseudocount_jax.report.searches import progress_figure
 from pseudocount_jax.runs import lifecycle
@@ -184,4 +184,4 @@ class Searching(Job):
                 stacklevel=2,
             )
         path = route_path(trial.run.folder, trial.seed, "gif")
-        save_film(path, screens, np.array(scores), "score", sorted(shown))
+        save_film(path, screens, [Trace("score", np.array(scores))], sorted(shown))
