@@ -1,7 +1,7 @@
 """Figures 2 and 3 of Bellemare et al., at sizes that two cores can afford.
 
-Stop it at any moment, and the same command goes on. It ends by writing `reference.csv`, which is
-the table that ships as `pseudocount_jax/report/reference.csv`, and its figure.
+Stop it at any moment, and the same command goes on. It ends by writing its figure, and the two
+files that ship with the package: `reference.csv`, and the best seed's network as `montezuma.npz`.
 """
 
 from collections.abc import Iterable
@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 import pseudocount_jax as pc
 from experiments.campaign import finished_sweep, parser_for, save_table, size, sweep_options
+from experiments.long_run_figures import figure_2, figure_3
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.report.known_world import GAME
 from pseudocount_jax.report.reference import EVERY, PPO_EPISODE_STEPS
-from pseudocount_jax.report.style import COLOURS, count_along_x, legend_beside, panels
+from pseudocount_jax.runs.evaluation.shipped import NETWORK, save_network
 
 FIRST_SEED = 300
 # An agent that cannot die or get out of a room would else spend 27,000 steps there.
@@ -44,8 +42,7 @@ SIZES = {
         "DQN": (1, 5 * 10**7),
     },
 }
-# By frames, the paper's DQN with CTS on Montezuma's Revenge.
-PAPER = {"rooms": {5 * 10**7: 15}, "score": {5 * 10**7: 2461}}
+BEST = "PPO with CTS"
 
 
 def tabulate(runs: Iterable[pc.runs.Results]) -> pd.DataFrame:
@@ -61,43 +58,39 @@ def tabulate(runs: Iterable[pc.runs.Results]) -> pd.DataFrame:
     return pd.concat(tables).round({"score": 2}).astype({"rooms": "Int64"})
 
 
-def draw_seeds(axis: Axes, rows: pd.DataFrame, column: str) -> None:
-    for colour, method in zip(COLOURS, METHODS, strict=False):
-        for index, (_, own) in enumerate(rows[rows["method"] == method].groupby("seed")):
-            label = None if index else method
-            axis.plot(own["frame"], own[column].astype(float), color=colour, label=label)
+def rooms_seen(runs: Iterable[pc.runs.Results]) -> dict[str, list[set[int]]]:
+    """By method, the rooms of each seed."""
+    seen: dict[str, list[set[int]]] = {}
+    for run in runs:
+        own = seen.setdefault(run.settings["label"], [])
+        own += [set(run.room_pictures(seed)) for seed in run.seeds]
+    return seen
 
 
-def figure_2(table: pd.DataFrame) -> Figure:
-    figure, axes = panels(GAMES[2], width=2.8, height=2.8)
-    for axis, game in zip(axes, GAMES[2], strict=True):
-        draw_seeds(axis, table[table["game"] == game], "score")
-        count_along_x(axis, "Frames")
-    axes[0].set_ylabel("Score, mean of the last 100 episodes")
-    legend_beside(figure, axes[0])
-    return figure
-
-
-def figure_3(table: pd.DataFrame) -> Figure:
-    titles = {"rooms": "Rooms seen", "score": "Score, mean of the last 100 episodes"}
-    figure, axes = panels(list(titles.values()), width=4.6, height=3.2)
-    for axis, column in zip(axes, titles, strict=True):
-        draw_seeds(axis, table[table["game"] == GAME], column)
-        points = zip(*PAPER[column].items(), strict=True)
-        axis.plot(*points, "D", color="0.35", label="DQN with CTS,\nas published")
-        count_along_x(axis, "Frames")
-    axes[0].set_ylim(bottom=0)
-    axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend_beside(figure, axes[0])
-    figure.suptitle("Montezuma's Revenge, with a line for each seed")
-    return figure
+def best_seed(runs: Iterable[pc.runs.Results]) -> tuple[Path, int] | None:
+    """The folder and seed of our best method's highest final score."""
+    finals = [
+        (score, run.folder, int(seed))
+        for run in runs
+        if run.settings["label"] == BEST
+        for seed, score in zip(run.seeds, run.final_scores(), strict=True)
+        if np.isfinite(score)
+    ]
+    return max(finals)[1:] if finals else None
 
 
 def write_results(out: Path, figure: int) -> None:
-    table = tabulate(map(pc.runs.load, find_runs(out)))
+    runs = [pc.runs.load(folder) for folder in find_runs(out)]
+    table = tabulate(runs)
     save_table(table, out / "reference.csv")
-    {2: figure_2, 3: figure_3}[figure](table).savefig(out / f"figure_{figure}.png")
     print(table.groupby(["game", "method", "seed"]).last().to_string())
+    if figure == 2:
+        figure_2(table, GAMES[2], list(METHODS)).savefig(out / "figure_2.png")
+        return
+    runs = [run for run in runs if run.settings["env"] == GAME]
+    figure_3(table, rooms_seen(runs), list(METHODS)).savefig(out / "figure_3.png")
+    if best := best_seed(runs):
+        save_network(out / NETWORK.name, pc.runs.load_seed(*best))
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ NOTEBOOKS = {
     "3_exploration_potential": ("SEEDS, STEPS = 2, 20", 3),
     "4_montezuma": (
         "FRAMES = 2000; SETTINGS |= dict(num_envs=2, log_every=256, max_episode_steps=40,"
-        " network='mlp', frame_size=21, cts_size=7)",
-        3,
+        " network='mlp', frame_size=21, cts_size=7); WATCHED_FRAMES, FILMED_STEPS = 640, 10",
+        4,
     ),
     "5_your_own_bonus": ("FRAMES, BETAS = 4000, [0.3, 1]", 2),
     "6_search": ("SEEDS, FRAMES = 1, 400", 2),

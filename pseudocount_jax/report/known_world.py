@@ -16,6 +16,12 @@ from pseudocount_jax.report.style import DPI
 
 GAME = "MontezumaRevenge"
 _PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))
+# By room, its left and top, where each room is 1 × 1.
+ROOM_CORNERS = {
+    room: (place - len(rooms) / 2, top)
+    for top, rooms in enumerate(_PYRAMID)
+    for place, room in enumerate(rooms)
+}
 _ROOM_ASPECT = 0.8
 _SEEDS_SHOWN = 5
 
@@ -54,14 +60,17 @@ def pyramids(
 
 
 def _draw_pyramid(axis: Axes, pictures: Mapping) -> None:
-    for top, rooms in enumerate(_PYRAMID):
-        for place, room in enumerate(rooms):
-            left = place - len(rooms) / 2
-            if room in pictures:
-                extent = (left, left + 1, top + 1, top)
-                axis.imshow(pictures[room], cmap="gray", vmin=0, vmax=200, extent=extent)
-            unseen = room not in pictures
-            axis.add_patch(Rectangle((left, top), 1, 1, fill=unseen, fc="0.9", ec="white"))
+    for room, (left, top) in ROOM_CORNERS.items():
+        if room in pictures:
+            extent = (left, left + 1, top + 1, top)
+            axis.imshow(pictures[room], cmap="gray", vmin=0, vmax=200, extent=extent)
+        axis.add_patch(
+            Rectangle((left, top), 1, 1, fill=room not in pictures, fc="0.9", ec="white")
+        )
+    frame_pyramid(axis)
+
+
+def frame_pyramid(axis: Axes) -> None:
     half_width = len(_PYRAMID[-1]) / 2
     axis.set(xlim=(-half_width, half_width), ylim=(len(_PYRAMID), 0), aspect=_ROOM_ASPECT)
     axis.set_axis_off()

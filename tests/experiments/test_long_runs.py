@@ -18,6 +18,17 @@ def test_each_seed_keeps_its_own_curve_as_far_as_it_has_come(tmp_path, monkeypat
         ["DQN", 300, 400, 9, 2],
         ["DQN", 300, 800, 9, 3],
     ]
-    lines, labels = long_runs.figure_3(table).axes[1].get_legend_handles_labels()
+    assert long_runs.best_seed(map(pc.runs.load, folders)) == (folders[0], 301)
+
+    seen = {"DQN": [{1}], "PPO with CTS": [{1, 2}, {1, 0}]}
+    ours, dqn, _, scores = long_runs.figure_3(table, seen, list(long_runs.METHODS)).axes
+    lines, labels = scores.get_legend_handles_labels()
     assert labels[:2] == ["PPO with CTS", "DQN"]
     assert [line.get_ydata()[-1] for line in lines] == [1, 9, 2461]
+    assert [(text.get_position(), text.get_text()) for text in ours.texts] == [
+        ((-1, 0.5), "1"),
+        ((0, 0.5), "2"),
+        ((1, 0.5), "1"),
+    ]
+    assert ours.get_title() == "PPO with CTS\n3 and 2 rooms"
+    assert dqn.get_title() == "DQN\n3 rooms"

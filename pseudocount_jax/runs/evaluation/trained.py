@@ -4,7 +4,7 @@ import dataclasses
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -26,7 +26,7 @@ from pseudocount_jax.folder.settings import PARTS, Stored, unmonitored
 from pseudocount_jax.parts.fingerprint import OF_SOURCE
 from pseudocount_jax.runs.own_parts.hosting import own_state
 from pseudocount_jax.runs.states import array_shapes, names_within, state_from, state_shapes
-from pseudocount_jax.runs.training.config import configure
+from pseudocount_jax.runs.training.config import RunConfig, configure
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,17 +97,32 @@ def load_seed(
     seed = config.seeds[0] if seed is None else count(0, 2**32)("seed", seed)
     if seed not in config.seeds:
         raise InputError(f"This run has seeds {config.seeds[0]} to {config.seeds[-1]}, not {seed}.")
+    if failed := failed_positions(folder).get(seed):
+        say(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
+
+    def read(like: Mapping[str, Any]) -> tuple[int, Mapping[str, Any]]:
+        if not (loaded := load_newest(folder, seed, like)):
+            raise InputError(
+                f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved."
+            )
+        return loaded[0].frame, loaded[1]
+
+    return assemble(config, seed, read)
+
+
+def assemble(
+    config: RunConfig,
+    seed: int,
+    read: Callable[[Mapping[str, Any]], tuple[int, Mapping[str, Any]]],
+) -> Trained:
+    """`read` takes the shapes that are needed, by name, and gives the frame and those arrays."""
     made = config.build_env(config.run.num_envs, config.seeds[:1], None)
     built, torso = config.build_bonus(made), config.build_network(made)
     learner = config.build_agent(made, built, torso)
     shapes = state_shapes(learner)
     needed = names_within(shapes, learner.learnt_by)  # the optimiser and the replay stay on disk
     like = {name: leaf for name, leaf in array_shapes(shapes).items() if name in needed}
-    if failed := failed_positions(folder).get(seed):
-        say(f"{failed.failure} Only a checkpoint from before that can load.", file=sys.stderr)
-    if not (loaded := load_newest(folder, seed, like)):
-        raise InputError(f"Seed {seed} has no checkpoint in {folder}. Train it until it has saved.")
-    position, arrays = loaded
+    frame, arrays = read(like)
     params, bonus_state = learner.learnt_by(state_from(shapes, jax.device_put(arrays)))
     if config.parts.bonus.factories:
         bonus_state = own_state(built, config.example(made, torso), made.num_envs, bonus_state)
@@ -120,7 +135,7 @@ def load_seed(
     return Trained(
         settings=config.settings(),
         seed=seed,
-        frame=position.frame,
+        frame=frame,
         policy=jax.tree_util.Partial(jax.jit(learner.policy), params),
         extras=jax.tree_util.Partial(jax.jit(learner.extras), params),
         hidden_size=learner.hidden_size,
