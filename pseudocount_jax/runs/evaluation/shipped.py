@@ -9,6 +9,7 @@ import numpy as np
 
 from pseudocount_jax._common.pytree import PyTree
 from pseudocount_jax._common.readers import count
+from pseudocount_jax.agents.rollout import ActorState, play, start_actor, with_bonus
 from pseudocount_jax.envs.base import Environment
 from pseudocount_jax.folder.files import replacing
 from pseudocount_jax.runs.evaluation.trained import Trained, assemble
@@ -49,16 +50,14 @@ def save_network(path: Path, trained: Trained) -> None:
 
 
 def _watched(trained: Trained, env: Environment, steps: int) -> PyTree:
-    def watch(carry: tuple, key: jax.Array) -> tuple[tuple, None]:
-        state, env_state, observations = carry
-        env_state, seen = env.step(env_state, trained.policy(key, observations))
-        state = trained.bonus.update(state, seen.observation, ~seen.first)[0]
-        return (state, env_state, seen.observation), None
+    def watch(actor: ActorState, key: jax.Array) -> tuple[ActorState, None]:
+        # A step at a time, as one long rollout would hold all its frames.
+        stepped = play(env, lambda _, seen: (trained.policy(key, seen), None), actor, key, 1)
+        return with_bonus(trained.bonus, *stepped)[0], None
 
     @jax.jit
     def from_the_start(key: jax.Array) -> PyTree:
-        env_state, seen = env.reset(key)
-        start = trained.bonus.init(key, seen.observation[0]), env_state, seen.observation
-        return jax.lax.scan(watch, start, jax.random.split(key, steps))[0][0]
+        actor = start_actor(env, trained.bonus, key)
+        return jax.lax.scan(watch, actor, jax.random.split(key, steps))[0].bonus
 
     return from_the_start(jax.random.key(trained.seed))
