@@ -1,7 +1,6 @@
 """Draws what `long_runs` found."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -27,18 +26,17 @@ def figure_2(table: pd.DataFrame, games: Sequence[str], methods: Sequence[str]) 
     return figure
 
 
-def figure_3(
-    table: pd.DataFrame, seen: Mapping[str, Sequence[set[int]]], methods: Sequence[str]
-) -> Figure:
+def figure_3(table: pd.DataFrame, rooms: pd.DataFrame, methods: Sequence[str]) -> Figure:
     """Each method's rooms on a plan of the first level, and a curve for each seed beneath."""
-    table = table[table["game"] == GAME]
+    rooms = rooms[rooms["game"] == GAME]
     figure = Figure(figsize=(9.6, 5.2), dpi=DPI, layout="constrained")
     figure.suptitle("Montezuma's Revenge: the rooms that each method saw")
     above, below = figure.subfigures(2, height_ratios=(2, 4.2))
-    drawn = [method for method in methods if (table["method"] == method).any()]
+    drawn = [method for method in methods if (rooms["method"] == method).any()]
     for axis, method in zip(above.subplots(1, len(drawn), squeeze=False)[0], drawn, strict=True):
-        draw_rooms(axis, seen[method], COLOURS[methods.index(method)])
-        *most, last = table[table["method"] == method].groupby("seed")["rooms"].last().astype(str)
+        own = rooms[rooms["method"] == method]
+        draw_rooms(axis, own, COLOURS[methods.index(method)])
+        *most, last = own.groupby("seed").size().astype(str)
         counts = f"{', '.join(most)} and {last}" if most else last
         axis.set_title(f"{method}\n{counts} room{'s' * (counts != '1')}", fontsize=10)
     titles = {"rooms": "Rooms seen", "score": SCORE}
@@ -51,7 +49,7 @@ def figure_3(
     axes[0].set_ylim(bottom=0)
     axes[0].yaxis.set_major_locator(MaxNLocator(6, integer=True))
     entries = axes[0].get_legend_handles_labels()
-    below.legend(*entries, loc="outside lower center", ncols=len(drawn) + 1, frameon=False)
+    below.legend(*entries, loc="outside lower center", ncols=len(entries[0]), frameon=False)
     return figure
 
 
@@ -62,14 +60,14 @@ def draw_seeds(axis: Axes, rows: pd.DataFrame, column: str, methods: Sequence[st
             axis.plot(own["frame"], own[column].astype(float), color=colour, label=label, lw=1.2)
 
 
-def draw_rooms(axis: Axes, seeds: Sequence[set[int]], colour: str) -> None:
+def draw_rooms(axis: Axes, rooms: pd.DataFrame, colour: str) -> None:
     """Of several seeds, a room has the number that saw it, and is darker for more."""
-    visitors = Counter(room for rooms in seeds for room in rooms)
+    visitors, seeds = rooms["room"].value_counts(), rooms["seed"].nunique()
     for room, (left, top) in ROOM_CORNERS.items():
-        share = visitors[room] / len(seeds)
+        share = visitors.get(room, 0) / seeds
         shade = (colour, 0.25 + 0.75 * share) if share else "0.9"
         axis.add_patch(Rectangle((left, top), 1, 1, fc=shade, ec="white"))
-        if share and len(seeds) > 1:
+        if share and seeds > 1:
             middle = left + 0.5, top + 0.5
             axis.text(*middle, str(visitors[room]), ha="center", va="center", c="white", size=8)
     frame_pyramid(axis)

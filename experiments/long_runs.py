@@ -1,22 +1,23 @@
 """Figures 2 and 3 of Bellemare et al., at sizes that two cores can afford.
 
-Stop it at any moment, and the same command goes on. It ends by writing its figure, and the two
-files that ship with the package: `reference.csv`, and the best seed's network as `montezuma.npz`.
+Stop it at any moment, and the same command goes on. It ends by writing its figure, the tables
+behind that, and the best seed's network as `montezuma.npz`.
 """
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import pseudocount_jax as pc
-from experiments.campaign import finished_sweep, parser_for, save_table, size, sweep_options
+from experiments.campaign import finished_sweep, parser_for, size, sweep_options
 from experiments.long_run_figures import figure_2, figure_3
+from experiments.long_run_tables import SEED, SHIPPED, Tables, merged, shipped, tabulate
 from pseudocount_jax.folder.reader import find_runs
 from pseudocount_jax.report.known_world import GAME
-from pseudocount_jax.report.reference import EVERY, PPO_EPISODE_STEPS
+from pseudocount_jax.report.reference import PPO_EPISODE_STEPS
 from pseudocount_jax.runs.evaluation.shipped import NETWORK, save_network
 
 FIRST_SEED = 300
@@ -45,52 +46,28 @@ SIZES = {
 BEST = "PPO with CTS"
 
 
-def tabulate(runs: Iterable[pc.runs.Results]) -> pd.DataFrame:
-    """Each seed's curves, as far as it has come."""
-    tables = []
-    for run in runs:
-        frames = np.arange(EVERY, run.frames + 1, EVERY)
-        curves = run.seeds, run.frames_reached(), run.scores_at(frames), run.rooms_at(frames)
-        for seed, reached, scores, rooms in zip(*curves, strict=True):
-            names = {"game": run.settings["env"], "method": run.settings["label"], "seed": seed}
-            table = pd.DataFrame(names | {"frame": frames, "score": scores, "rooms": rooms})
-            tables.append(table[frames <= reached].dropna(subset="score"))
-    return pd.concat(tables).round({"score": 2}).astype({"rooms": "Int64"})
-
-
-def rooms_seen(runs: Iterable[pc.runs.Results]) -> dict[str, list[set[int]]]:
-    """By method, the rooms of each seed."""
-    seen: dict[str, list[set[int]]] = {}
-    for run in runs:
-        own = seen.setdefault(run.settings["label"], [])
-        own += [set(run.room_pictures(seed)) for seed in run.seeds]
-    return seen
-
-
 def best_seed(runs: Iterable[pc.runs.Results]) -> tuple[Path, int] | None:
     """The folder and seed of our best method's highest final score."""
     finals = [
         (score, run.folder, int(seed))
         for run in runs
-        if run.settings["label"] == BEST
+        if (run.settings["env"], run.settings["label"]) == (GAME, BEST)
         for seed, score in zip(run.seeds, run.final_scores(), strict=True)
         if np.isfinite(score)
     ]
     return max(finals)[1:] if finals else None
 
 
-def write_results(out: Path, figure: int) -> None:
-    runs = [pc.runs.load(folder) for folder in find_runs(out)]
-    table = tabulate(runs)
-    save_table(table, out / "reference.csv")
-    print(table.groupby(["game", "method", "seed"]).last().to_string())
+def draw(tables: Tables, figure: int, out: Path) -> None:
+    curves = tables.curves[tables.curves["game"].isin(GAMES[figure])]
+    if curves.empty:
+        sys.exit(f"No run of Figure {figure} has a score yet. Run it for more frames.")
+    print(curves.groupby(SEED).last().to_string())
     if figure == 2:
-        figure_2(table, GAMES[2], list(METHODS)).savefig(out / "figure_2.png")
-        return
-    runs = [run for run in runs if run.settings["env"] == GAME]
-    figure_3(table, rooms_seen(runs), list(METHODS)).savefig(out / "figure_3.png")
-    if best := best_seed(runs):
-        save_network(out / NETWORK.name, pc.runs.load_seed(*best))
+        drawn = figure_2(curves, GAMES[2], list(METHODS))
+    else:
+        drawn = figure_3(curves, tables.rooms, list(METHODS))
+    drawn.savefig(out / f"figure_{figure}.png")
 
 
 def main() -> None:
@@ -99,7 +76,12 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, help="only these")
     parser.add_argument("--frames", type=size, default="50M", help="stop each seed by then")
     parser.add_argument("--draw-only", action="store_true", help="draw what has run so far")
+    parser.add_argument("--ours", action="store_true", help="run nothing, and draw our own runs")
+    parser.add_argument("--ship", action="store_true", help="add these runs to our own tables")
     options, launch = sweep_options(parser)
+    if options.ours:
+        draw(shipped(), options.figure, options.out)
+        return
     methods = {
         name: METHODS[name] | {"seeds": seeds, "frames": min(frames, options.frames)}
         for name, (seeds, frames) in SIZES[options.figure].items()
@@ -114,7 +96,14 @@ def main() -> None:
             methods=methods,
             **{"first_seed": FIRST_SEED, "log_every": 20_000, "seeds_per_job": 1} | launch,
         )
-    write_results(options.out, options.figure)
+    runs = [pc.runs.load(folder) for folder in find_runs(options.out)]
+    tables = tabulate(runs)
+    tables.save(options.out / path.name for path in SHIPPED)
+    draw(tables, options.figure, options.out)
+    if options.ship:
+        merged(shipped(), tables).save(SHIPPED)
+    if options.figure == 3 and (best := best_seed(runs)):
+        save_network(options.out / NETWORK.name, pc.runs.load_seed(*best))
 
 
 if __name__ == "__main__":
