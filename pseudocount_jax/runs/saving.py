@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from pseudocount_jax.folder.writer import clear_write_errors
 from pseudocount_jax.runs.job import Job, Trial
+from pseudocount_jax.runs.machine.memory import return_freed_memory
 
 DEFAULT_SECONDS = 300
 # The next save waits at least this many times as long as the last took, so saves cost under 2%.
@@ -33,9 +34,15 @@ class Saver:
         self._save(lambda _: True)
 
     def _save(self, is_due: Callable[[Trial], bool]) -> None:
-        for trial, saved in self._saved.items():
-            # A failed seed's state is spoilt. A finished one's runs on, but its position stays.
-            if not trial.position.failure and trial.position.frame > saved and is_due(trial):
-                with clear_write_errors(trial.run.folder):
-                    self._job.save(trial)
-                self._saved[trial] = trial.position.frame
+        # A failed seed's state is spoilt. A finished one's runs on, but its position stays.
+        due = [
+            trial
+            for trial, saved in self._saved.items()
+            if not trial.position.failure and trial.position.frame > saved and is_due(trial)
+        ]
+        for trial in due:
+            with clear_write_errors(trial.run.folder):
+                self._job.save(trial)
+            self._saved[trial] = trial.position.frame
+        if due:
+            return_freed_memory()

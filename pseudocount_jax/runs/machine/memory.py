@@ -1,7 +1,9 @@
 """The memory that this process may still take."""
 
 import contextlib
+import ctypes
 import os
+import platform
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,6 +35,12 @@ def free_bytes(device: jax.Device) -> float:
     """Some allocators do not say. All seeds then go at once, unless `memory_gb` is given."""
     stats = device.memory_stats() or {}
     return (stats.get("bytes_limit") or _ENDLESS_BYTES) - stats.get("bytes_in_use", 0)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which is much for the compiler's and the writer's."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _stated_limits() -> list[float]:
