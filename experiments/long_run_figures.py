@@ -17,7 +17,8 @@ PAPER = {"rooms": (5 * 10**7, 15), "score": (5 * 10**7, 2461)}
 
 
 def figure_2(table: pd.DataFrame, games: Sequence[str], methods: Sequence[str]) -> Figure:
-    figure, axes = panels(games, width=2.8, height=2.8)
+    games = [game for game in games if (table["game"] == game).any()]
+    figure, axes = panels(games, width=3.4, height=2.8)
     for axis, game in zip(axes, games, strict=True):
         draw_seeds(axis, table[table["game"] == game], "score", methods)
         count_along_x(axis, "Frames")

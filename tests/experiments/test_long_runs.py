@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,8 @@ import pseudocount_jax as pc
 from experiments import long_run_tables, long_runs
 from experiments.long_run_tables import SEED, merged, shipped, tabulate
 from tests.report.folders import write_run
+
+MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text("utf-8")
 
 
 @pytest.fixture
@@ -82,3 +86,10 @@ def test_the_shipped_plans_have_as_many_rooms_as_the_shipped_curves():
     planned = rooms.groupby(SEED).size()
     counted = curves.groupby(SEED)["rooms"].last()[planned.index]
     pd.testing.assert_series_equal(planned, counted.astype(int), check_names=False)
+
+
+def test_the_manual_says_how_far_each_shipped_seed_has_come():
+    for row in shipped().curves.groupby(SEED).tail(1).itertuples():
+        rooms = "" if pd.isna(row.rooms) else f" {row.rooms}"
+        cells = f"{row.game} | {row.method} | {row.seed} | {row.frame / 1e6:g}M | {row.score:,.1f}"
+        assert f"| {cells} |{rooms} |" in MANUAL
