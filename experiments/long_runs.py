@@ -58,7 +58,7 @@ def best_seed(runs: Iterable[pc.runs.Results]) -> tuple[Path, int] | None:
     return max(finals)[1:] if finals else None
 
 
-def draw(tables: Tables, figure: int, out: Path) -> None:
+def draw(tables: Tables, figure: int, path: Path) -> None:
     curves = tables.curves[tables.curves["game"].isin(GAMES[figure])]
     if curves.empty:
         sys.exit(f"No run of Figure {figure} has a score yet. Run it for more frames.")
@@ -67,7 +67,7 @@ def draw(tables: Tables, figure: int, out: Path) -> None:
         drawn = figure_2(curves, GAMES[2], list(METHODS))
     else:
         drawn = figure_3(curves, tables.rooms, list(METHODS))
-    drawn.savefig(out / f"figure_{figure}.png")
+    drawn.savefig(path)
 
 
 def main() -> None:
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--ship", action="store_true", help="add these runs to our own tables")
     options, launch = sweep_options(parser)
     if options.ours:
-        draw(shipped(), options.figure, options.out)
+        draw(shipped(), options.figure, options.out / f"our_figure_{options.figure}.png")
         return
     methods = {
         name: METHODS[name] | {"seeds": seeds, "frames": min(frames, options.frames)}
@@ -99,7 +99,7 @@ def main() -> None:
     runs = [pc.runs.load(folder) for folder in find_runs(options.out)]
     tables = tabulate(runs)
     tables.save(options.out / path.name for path in SHIPPED)
-    draw(tables, options.figure, options.out)
+    draw(tables, options.figure, options.out / f"figure_{options.figure}.png")
     if options.ship:
         merged(shipped(), tables).save(SHIPPED)
     if options.figure == 3 and (best := best_seed(runs)):
