@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from pseudocount_jax.report.known_world import GAME, ROOM_CORNERS, frame_pyramid
+from pseudocount_jax.report.known_world import ROOM_CORNERS, frame_pyramid
 from pseudocount_jax.report.style import COLOURS, DPI, count_along_x, legend_beside, panels
 
 SCORE = "Score, mean of the last 100 episodes"
@@ -29,7 +29,6 @@ def figure_2(table: pd.DataFrame, games: Sequence[str], methods: Sequence[str]) 
 
 def figure_3(table: pd.DataFrame, rooms: pd.DataFrame, methods: Sequence[str]) -> Figure:
     """Each method's rooms on a plan of the first level, and a curve for each seed beneath."""
-    rooms = rooms[rooms["game"] == GAME]
     figure = Figure(figsize=(9.6, 5.2), dpi=DPI, layout="constrained")
     figure.suptitle("Montezuma's Revenge: the rooms that each method saw")
     above, below = figure.subfigures(2, height_ratios=(2, 4.2))

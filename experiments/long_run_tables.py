@@ -9,10 +9,11 @@ import pandas as pd
 
 import pseudocount_jax as pc
 from experiments.campaign import save_table
-from pseudocount_jax.report.reference import EVERY, TABLE
+from pseudocount_jax.report.reference import EVERY, TABLE, reference_curves
 
 SEED = ["game", "method", "seed"]
-SHIPPED = TABLE, Path(__file__).with_name("results") / "long_run_rooms.csv"
+ROOMS = Path(__file__).with_name("results") / "long_run_rooms.csv"
+SHIPPED = TABLE, ROOMS
 
 
 class Tables(NamedTuple):
@@ -25,8 +26,7 @@ class Tables(NamedTuple):
 
 
 def shipped() -> Tables:
-    curves, rooms = map(pd.read_csv, SHIPPED)
-    return Tables(curves.astype({"rooms": "Int64"}), rooms)
+    return Tables(reference_curves().astype({"rooms": "Int64"}), pd.read_csv(ROOMS))
 
 
 def tabulate(runs: Iterable[pc.runs.Results]) -> Tables:
@@ -37,8 +37,8 @@ def tabulate(runs: Iterable[pc.runs.Results]) -> Tables:
         found = run.seeds, run.frames_reached(), run.scores_at(frames), run.rooms_at(frames)
         for seed, reached, scores, counts in zip(*found, strict=True):
             names = run.settings["env"], run.settings["label"], seed
-            rows = zip(frames[frames <= reached], scores, counts, strict=False)
-            curves += [(*names, *row) for row in rows]
+            rows = zip(frames, scores, counts, strict=True)
+            curves += [(*names, frame, *values) for frame, *values in rows if frame <= reached]
             rooms += [(*names, room) for room in sorted(run.room_pictures(seed))]
     table = pd.DataFrame(curves, columns=[*SEED, "frame", "score", "rooms"]).dropna(subset="score")
     table = table.round({"score": 2}).astype({"rooms": "Int64"})

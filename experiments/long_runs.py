@@ -59,14 +59,14 @@ def best_seed(runs: Iterable[pc.runs.Results]) -> tuple[Path, int] | None:
 
 
 def draw(tables: Tables, figure: int, path: Path) -> None:
-    curves = tables.curves[tables.curves["game"].isin(GAMES[figure])]
+    curves, rooms = (table[table["game"].isin(GAMES[figure])] for table in tables)
     if curves.empty:
         sys.exit(f"No run of Figure {figure} has a score yet. Run it for more frames.")
     print(curves.groupby(SEED).last().to_string())
     if figure == 2:
         drawn = figure_2(curves, GAMES[2], list(METHODS))
     else:
-        drawn = figure_3(curves, tables.rooms, list(METHODS))
+        drawn = figure_3(curves, rooms, list(METHODS))
     drawn.savefig(path)
 
 
