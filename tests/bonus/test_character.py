@@ -13,6 +13,7 @@ from pseudocount_jax.bonus import Encoder, Transition
 from pseudocount_jax.bonus.learned.e3b import add_to_ellipse
 from pseudocount_jax.bonus.learned.encoders import category_code, embedding_of
 from pseudocount_jax.bonus.learned.standardising import standardised
+from pseudocount_jax.bonus.learned.training import BATCH_SIZE
 from tests.bonus.test_learned import CASES
 
 KEY, ENVS = jax.random.key(0), 8
@@ -114,14 +115,19 @@ def test_at_their_defaults_the_coin_flips_count_to_within_a_factor_of_two():
     entered, visits = np.unique(cells, return_counts=True)
 
     @jax.jit
-    def counted(walk, asked):
-        state, _, info = bonus.update_many(bonus.init(KEY, walk[0, 0]), walk)
+    def counted(key, walk, asked):
+        state, _, info = bonus.update_many(bonus.init(key, walk[0, 0]), walk)
         return info.pseudo_count.ravel(), bonus.query(state, asked) ** -2
 
-    earlier = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().clip(1).to_numpy()
-    found = counted(*(jnp.float32(draw(jnp.asarray(each))) for each in (cells, entered)))
-    for counts, true in zip(found, (earlier, visits), strict=True):
-        ratios = pd.Series(counts / true).groupby(np.log2(true).astype(int)).median().loc[:6]
+    # At a visit it has learned from whole batches alone.
+    path = cells.ravel()
+    learned = [np.sum(path[: at - at % BATCH_SIZE] == cell) or 1 for at, cell in enumerate(path)]
+    pictures = [jnp.float32(draw(jnp.asarray(each))) for each in (cells, entered)]
+    # Some groups hold two cells, whose 20 coins are too few for one network's median.
+    found = zip(*(counted(key, *pictures) for key in jax.random.split(KEY, 4)), strict=True)
+    for counts, true in zip(found, (np.tile(learned, 4), np.tile(visits, 4)), strict=True):
+        ratios = pd.Series(np.concatenate(counts) / true)
+        ratios = ratios.groupby(np.log2(true).astype(int)).median().loc[:6]
         assert len(ratios) == 7
         assert ratios.between(0.5, 2).all(), ratios
 
