@@ -1,4 +1,4 @@
-"""The README's picture: pseudo-counts beside true visits, where no frame ever comes twice."""
+"""Draws pseudo-counts beside true visits, where no frame ever comes twice."""
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ _FRAMES, _LEVELS = 20_000, 3
 
 
 def main() -> None:
-    options = options_from(parser_for("first_picture", __doc__))
+    options = options_from(parser_for("noisy_maze", __doc__))
     keys, walls = jax.random.split(jax.random.key(0), 3), empty_maze()
     cells, is_step = random_walk(keys[0], _FRAMES // NUM_ENVS)
     cells = np.asarray(cells)[np.asarray(is_step)]
