@@ -5,6 +5,7 @@ the package, which lets that process start at once and without JAX.
 """
 
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ class Console:
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self.ale, self._state_class = ale_py.ALEInterface(), ale_py.ALEState
+        # The command exits without collecting garbage, and ale-py would then report a leak.
+        weakref.finalize(self, vars(self).clear)
         # Moves bring their own stickiness, so that a route holds what was really executed.
         self.ale.setFloat("repeat_action_probability", 0.0)
         self._rom, self.resets = rom, resets

@@ -214,3 +214,12 @@ def test_an_emulator_that_is_suspended_in_mid_answer_still_gives_all_of_it():
         os.waitpid(worker.pid, os.WUNTRACED)
         worker.send_signal(signal.SIGCONT)
         assert len(first + worker.stdout.read()) == 24 * step.itemsize
+
+
+def test_an_emulator_that_is_never_collected_ends_without_a_report_of_leaks():
+    program = (
+        "import gc, runpy, sys; own = runpy.run_path(sys.argv[1])['Console'](sys.argv[2]);"
+        " cycle = [own]; cycle.append(cycle); gc.freeze()"  # as the command does when it ends
+    )
+    command = [sys.executable, "-c", program, console.__file__, ale_py.roms.get_rom_path("pong")]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
