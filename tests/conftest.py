@@ -1,5 +1,8 @@
+import gc
 import os
+import sys
 import tempfile
+from pathlib import Path
 
 import jax
 import pytest
@@ -57,3 +60,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item not in left_out]
     # First, so that they find no unoptimised function in JAX's cache.
     items.sort(key=lambda item: "optimised" not in item.fixturenames)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_programs():
+    """Each holds memory maps, and Linux allows a process only 65,530 of those by default."""
+    maps = Path("/proc/self/maps")
+    if sys.platform == "linux" and maps.read_bytes().count(b"\n") > 40_000:
+        jax.clear_caches()
+        gc.collect()
